@@ -1,0 +1,1 @@
+"""Exact log loss at memory speed."""
