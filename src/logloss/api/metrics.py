@@ -1,0 +1,40 @@
+"""The loss as a number, as in `sklearn.metrics`."""
+
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logloss.kernels.run import each_loss, plain_mean, total
+from logloss.options import Options
+from logloss.tally.intake import defined, mean_loss, on_whole
+
+
+def log_loss(
+    y_true: Any, y_proba: Any = None, *, normalize: bool = True, y_pred: Any = None, **options: Unpack[Options]
+) -> float:
+    """The mean of -ln p, where p is the probability given to each row's true class.
+
+    Args:
+        y_true: Labels of any kind, shares in [0, 1], or a one-hot, soft or multilabel matrix.
+        y_proba: A single column of probabilities, or one column for each class. `y_pred` is another name for it.
+        normalize: If false, return the weighted sum in place of the weighted mean.
+        options: See `Options`.
+
+    Raises:
+        InputError: A `ValueError` that names the first bad row, the likely cause and the fix.
+    """
+    if (y_proba is None) is (y_pred is None):
+        raise TypeError("log_loss() takes the predictions once: as its second argument, y_proba= or y_pred=")
+    if y_proba is None:
+        y_proba = y_pred
+    if normalize and not options and (mean := plain_mean(y_true, y_proba)) is not None:
+        return mean
+    batch, totals = on_whole(total, y_true, y_proba, options)
+    return mean_loss(batch, totals) if normalize or totals.rows == 0 else defined(totals.loss)
+
+
+def row_losses(y_true: Any, y_proba: Any, **options: Unpack[Options]) -> NDArray[np.float64]:
+    """The unweighted loss of each row, NaN where it is ignored. Rows shaped (batch, sequence) keep that shape."""
+    batch, losses = on_whole(each_loss, y_true, y_proba, options)
+    return losses.reshape(batch.shape)

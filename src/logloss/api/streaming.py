@@ -1,0 +1,111 @@
+"""Summaries of arrays, whole or a batch at a time."""
+
+import copy
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar, Self, Unpack
+
+from logloss.errors import InputError
+from logloss.inputs.blocks import Array
+from logloss.inputs.order import Reading, option_labels
+from logloss.options import Options, check_options
+from logloss.summary.records import Summary
+from logloss.summary.summarize import summarize
+from logloss.tally.intake import on_part, on_whole
+from logloss.tally.ledger import Ledger, enter
+
+
+def evaluate(y_true: Any, y_proba: Any, *, by: Any = None, cluster: Any = None, **options: Unpack[Options]) -> Summary:
+    """The log loss with its baseline, skill, interval, loss by class and findings.
+
+    Args:
+        by: A key for each row, or several (a list of arrays, a dict or a data frame), to summarise each group too.
+        cluster: Keys of rows that are not independent, such as one user's. The interval then allows for that.
+        options: See `Options`.
+    """
+    _, ledger = on_whole(lambda batch: enter(batch, by, cluster), y_true, y_proba, options)
+    return summarize(ledger)
+
+
+def d2_log_loss_score(y_true: Any, y_proba: Any = None, *, y_pred: Any = None, **options: Unpack[Options]) -> float:
+    """The share of the baseline's loss that the predictions remove. NaN if the baseline is 0."""
+    if (y_proba is None) is (y_pred is None):
+        raise TypeError("d2_log_loss_score() takes the predictions once: as its second argument, y_proba= or y_pred=")
+    _, ledger = on_whole(
+        lambda batch: enter(batch, None, None), y_true, y_pred if y_proba is None else y_proba, options
+    )
+    return summarize(ledger).skill
+
+
+class Tally:
+    """Exact sums of the rows seen so far. The summary does not depend on how they were batched or merged.
+
+    The first update fixes the classes: integer labels are column numbers, and others need `classes`, `pos_label`,
+    `labels` or column names. Use one tally for each thread or process, and add them. A pickled tally is for
+    transport between equal versions of logloss, not for storage.
+    """
+
+    _reading: ClassVar[Reading] = Reading.STREAM
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        check_options(options)
+        if options.pop("sample_weight", None) is not None:
+            raise TypeError("Weights belong to rows: pass sample_weight= to update().")
+        for name in ("classes", "labels"):
+            if options.get(name) is not None:
+                options[name] = option_labels(options[name])  # type: ignore[literal-required]
+        self._options = options
+        self._ledger: Ledger | None = None
+
+    @property
+    def classes(self) -> Sequence[Hashable] | None:
+        """The class of each column or, for a single column, the negative class and then the positive."""
+        return None if self._ledger is None else self._ledger.classes.names
+
+    def update(
+        self,
+        y_true: Any,
+        y_proba: Any,
+        sample_weight: Any = None,
+        *,
+        by: Any = None,
+        cluster: Any = None,
+        out: Array | None = None,
+    ) -> Self:
+        """Add a batch, or raise and leave the tally as it was. `out`, a float64 array, receives each row's loss."""
+        options: Options = {**self._options, "sample_weight": sample_weight}
+        settled = None if self._ledger is None else self._ledger.classes
+        done = on_part(lambda batch: enter(batch, by, cluster, out), y_true, y_proba, options, self._reading, settled)
+        if done is not None:
+            self._ledger = done[1] if self._ledger is None else self._ledger + done[1]
+        return self
+
+    def __add__(self, other: "Tally") -> Self:
+        if not isinstance(other, Tally):
+            return NotImplemented
+        for name in ("eps", "logits", "multilabel", "renormalize", "like"):
+            ours, theirs = (tally._options.get(name) for tally in (self, other))
+            if ours != theirs and (name == "eps" or ours or theirs):
+                raise InputError(
+                    f"One tally has {name}={ours!r} and the other {name}={theirs!r}, so they cannot be added."
+                )
+        merged = copy.copy(self)
+        if other._ledger is not None:
+            merged._ledger = other._ledger if self._ledger is None else self._ledger + other._ledger
+        return merged
+
+    def __radd__(self, other: int) -> Self:
+        """So that `sum(tallies)` works."""
+        return copy.copy(self) if other == 0 else NotImplemented
+
+    def summary(self) -> Summary:
+        return summarize(self._ledger)
+
+    def __repr__(self) -> str:
+        rows = 0 if self._ledger is None else self._ledger.rows
+        return f"<Tally of {rows:,} rows>"
+
+
+class TableTally(Tally):
+    """Use this one for files and tables, where pairs such as -1/1 and yes/no also explain themselves, and integers may come as text."""
+
+    _reading = Reading.TABLE

@@ -1,0 +1,99 @@
+"""Arrays that are converted a block of rows at a time, so that no input is ever copied whole."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+BLOCK_CELLS = 2**16  # half a megabyte of float64, which stays in cache from one step to the next
+
+
+class Blocks:
+    """Stands for an array. Slicing its rows makes that part."""
+
+    def __init__(self, shape: Sequence[int], dtype: Any, fetch: Callable[[slice], Array]) -> None:
+        self.shape, self.ndim, self.dtype, self._fetch = tuple(shape), len(shape), np.dtype(dtype), fetch
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> Array:
+        return self._fetch(slice(*rows.indices(len(self))[:2]))
+
+
+Rows: TypeAlias = Array | Blocks
+
+
+def converted(rows: Rows, convert: Callable[[Array], Array]) -> Rows:
+    """`convert(rows)`, for a conversion that treats each row on its own."""
+    if math.prod(rows.shape) <= BLOCK_CELLS:
+        return convert(rows[:])
+    first = convert(rows[:1])
+    return Blocks((len(rows), *first.shape[1:]), first.dtype, lambda block: convert(rows[block]))
+
+
+def slices(count: int, width: int = 1, cells: int = BLOCK_CELLS) -> list[slice]:
+    size = max(1, cells // max(1, width))
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def each_block(rows: Rows) -> Iterator[Array]:
+    return (rows[block] for block in slices(len(rows), math.prod(rows.shape[1:])))
+
+
+def side_by_side(columns: Sequence[Rows]) -> Rows:
+    """A matrix of these columns, each of which keeps its items together."""
+    dtype = np.result_type(*{column.dtype for column in columns})
+    stacked = Blocks(
+        (len(columns[0]), len(columns)), dtype, lambda block: np.array([column[block] for column in columns], dtype).T
+    )
+    return converted(stacked, np.asarray)
+
+
+def flattened(rows: Rows) -> Rows:
+    """The items of a matrix, row after row."""
+    if rows.ndim == 1:
+        return rows
+    width = rows.shape[1]
+    if isinstance(rows, np.ndarray) and (width == 1 or rows.flags.c_contiguous):
+        return rows.reshape(-1)
+
+    def fetch(block: slice) -> Array:
+        first, skipped = divmod(block.start, width)
+        return rows[first : -(-block.stop // width)].reshape(-1)[skipped:][: block.stop - block.start]
+
+    return Blocks((len(rows) * width,), rows.dtype, fetch)
+
+
+def from_tensor(tensor: Any, to_host: Callable[[Any], Array]) -> Rows:
+    """Any array that slices as NumPy's do, with all axes but the last made one, as when (batch, sequence) are rows."""
+    *leading, width = tensor.shape
+    if len(leading) < 2:
+        return converted(
+            Blocks(tensor.shape, to_host(tensor[:0]).dtype, lambda block: to_host(tensor[block])), np.asarray
+        )
+
+    def fetch(block: slice) -> Array:
+        length = leading[-1]
+        pieces = [
+            to_host(
+                tensor[
+                    (
+                        *np.unravel_index(start // length, leading[:-1]),
+                        slice(max(block.start - start, 0), block.stop - start),
+                    )
+                ]
+            )
+            for start in range(block.start - block.start % length, block.stop, length)
+        ]
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    return (
+        Blocks((math.prod(leading), width), to_host(tensor[:0]).dtype, fetch)
+        if math.prod(leading)
+        else np.empty((0, width))
+    )

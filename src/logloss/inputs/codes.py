@@ -1,0 +1,175 @@
+"""Labels and group keys as integer codes, without a Python loop over rows."""
+
+import collections
+import itertools
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logloss.errors import InputError
+from logloss.inputs.blocks import BLOCK_CELLS, Array, Blocks, Rows, converted, slices
+from logloss.jit.compile import inline, kernel
+from logloss.jit.threads import in_parallel
+
+_FIRST_SLOTS = 2**12
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Coded(NamedTuple):
+    """Each row is `levels[code]`. Levels are distinct and may be unused. Missing is None, or NaN among floats."""
+
+    codes: Rows
+    levels: Array
+    ordered: bool = False  # the order of the levels is the user's own
+
+    def present(self) -> Array:
+        """The codes that occur."""
+        seen = np.zeros(len(self.levels), np.bool_)
+        for block in slices(len(self.codes)):
+            _mark(self.codes[block], seen)
+        return np.flatnonzero(seen)
+
+
+@kernel
+def _mark(codes: Array, seen: Array) -> None:
+    for code in codes:
+        seen[code] = True
+
+
+def as_objects(levels: Array) -> list[Any]:
+    """Plain Python values, with None for every kind of missing."""
+    if levels.dtype.kind == "M" and np.datetime_data(levels.dtype)[0] == "ns":
+        levels = levels.astype("datetime64[us]")  # which `tolist` would otherwise turn into integers
+    items: list[Any] = levels.tolist()
+    return [None if item != item else item for item in items] if levels.dtype.kind == "f" else items
+
+
+def encode(rows: Rows | Coded) -> Coded:
+    if isinstance(rows, Coded):
+        return rows
+    if len(rows) == 0:
+        return Coded(np.empty(0, np.intp), rows[:0])
+    if rows.dtype.kind in "OT":
+        return encode_objects(rows[:].tolist())
+    if rows.dtype.kind == "b":
+        return Coded(converted(rows, lambda block: block.astype(np.intp)), np.array([False, True]))
+    if rows.dtype.kind in "iu":
+        extremes = in_parallel(lambda block: (rows[block].min(), rows[block].max()), slices(len(rows), cells=2**18))
+        low, high = int(min(pair[0] for pair in extremes)), int(max(pair[1] for pair in extremes))
+        if high - low <= len(rows) and high < 2**63 - 1:  # close enough together to be their own codes
+            levels = np.arange(low, high + 1, dtype=rows.dtype)
+            if low == 0 and rows.dtype != np.uint64:
+                return Coded(rows, levels)
+            return Coded(converted(rows, lambda block: block.astype(np.intp, copy=False) - low), levels)
+    return _encode_bits(rows[:])
+
+
+def encode_objects(items: Sequence[Any]) -> Coded:
+    numbers: dict[Hashable, int] = collections.defaultdict(itertools.count().__next__)
+    try:
+        codes = np.fromiter(map(numbers.__getitem__, items), np.intp, len(items))
+    except TypeError as error:
+        raise InputError(f"Labels and keys must be single values: {error}.") from None
+    if set(map(type, numbers)) <= {str, int, bool, type(None)}:
+        return Coded(codes, np.fromiter(numbers, object, len(numbers)))
+    levels = [_plain(level) for level in numbers]
+    numbers = {level: number for number, level in enumerate(dict.fromkeys(levels))}
+    return Coded(np.take([numbers[level] for level in levels], codes), np.fromiter(numbers, object, len(numbers)))
+
+
+def _plain(level: Any) -> Any:
+    """One spelling for each value: None for NaN, NaT and pandas' NA, and Python's types for NumPy's."""
+    if type(level).__name__ == "NAType" or level != level:
+        return None
+    return level.item() if isinstance(level, np.number | np.character | np.bool_) else level
+
+
+def from_dictionary(codes: Array, levels: Array, ordered: bool = False) -> Coded:
+    """From another library's encoding, in which -1 is missing and levels might repeat."""
+    if len(codes) and codes.min() < 0:
+        levels = np.fromiter([*as_objects(levels), None], object)
+    distinct = encode_objects(levels.tolist()) if levels.dtype == object else _encode_bits(levels)
+    if len(distinct.levels) == len(levels) and (len(codes) == 0 or codes.min() >= 0) and codes.dtype != np.uint64:
+        return Coded(codes, distinct.levels, ordered)
+    return Coded(converted(codes, distinct.codes[:].take), distinct.levels, ordered)
+
+
+def _encode_bits(array: Array) -> Coded:
+    """Encode fixed-width items (numbers, dates, NumPy text) by hashing their bytes."""
+    if array.dtype.kind == "f":
+        array = np.where(np.isnan(array), np.nan, array + 0.0)  # one NaN and one zero
+    word = math.gcd(array.itemsize, 8)
+    words = np.ascontiguousarray(array).view(f"u{word}").reshape(len(array), array.itemsize // word)
+    codes, first_rows = np.empty(len(array), np.intp), np.empty(len(array), np.intp)
+    slots, done, count = _FIRST_SLOTS, 0, 0
+    while done < len(array):
+        done, count = _number_rows(words, np.full(slots, -1, np.intp), codes, first_rows, done, count)
+        slots *= 8
+    return Coded(codes, array[first_rows[:count]])
+
+
+@inline
+def _slot_of(words: Array, row: int, table: Array, first_rows: Array) -> int:
+    """The slot that holds this row's code, or the empty one where it belongs (linear probing)."""
+    digest = np.uint64(0)
+    for column in range(words.shape[1]):
+        digest = (digest ^ np.uint64(words[row, column])) * _GOLDEN_RATIO
+        digest ^= digest >> np.uint64(32)
+    slot = int(np.intp((digest * _GOLDEN_RATIO) >> np.uint64(24))) & (len(table) - 1)
+    while table[slot] >= 0:
+        other, same = first_rows[table[slot]], True
+        for column in range(words.shape[1]):
+            same &= words[other, column] == words[row, column]
+        if same:
+            break
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
+
+
+@kernel
+def _number_rows(
+    words: Array, table: Array, codes: Array, first_rows: Array, start: int, count: int
+) -> tuple[int, int]:
+    """Carry on numbering distinct rows in a fresh table. Stop when it is half full; return the row and the count."""
+    for code in range(count):
+        table[_slot_of(words, first_rows[code], table, first_rows)] = code
+    for row in range(start, len(words)):
+        slot = _slot_of(words, row, table, first_rows)
+        if table[slot] < 0:
+            if 2 * count >= len(table):
+                return row, count
+            table[slot], first_rows[count] = count, row
+            count += 1
+        codes[row] = table[slot]
+    return len(words), count
+
+
+class Cells(NamedTuple):
+    """One code per row for a combination of keys."""
+
+    codes: Rows | None  # None if there are no keys, and so one cell
+    size: int
+    keys_of: Callable[[Array], tuple[Array, ...]]
+
+
+def cross(keys: Sequence[Coded]) -> Cells:
+    if not keys:
+        return Cells(None, 1, lambda cells: ())
+    outer, inner = cross(keys[:-1]), keys[-1]
+    outer_codes, width, rows = outer.codes, len(inner.levels), len(inner.codes)
+
+    def combined(block: slice) -> Array:
+        with np.errstate(invalid="ignore"):  # a class's code is the truth itself, which may be a float, or unsound
+            codes = inner.codes[block].astype(np.intp, copy=False)
+        return codes if outer_codes is None else outer_codes[block] * width + codes
+
+    def keys_of(cells: Array) -> tuple[Array, ...]:
+        return (*outer.keys_of(cells // width), inner.levels[cells % width])
+
+    codes = Blocks((rows,), np.intp, combined)
+    if outer.size * width <= max(rows, BLOCK_CELLS // 64):
+        return Cells(codes, outer.size * width, keys_of)
+    used = _encode_bits(codes[:])  # most combinations do not occur
+    return Cells(used.codes, len(used.levels), lambda cells: keys_of(used.levels[cells]))

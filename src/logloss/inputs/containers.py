@@ -1,0 +1,113 @@
+"""Read a container of any make. Libraries are recognised without being imported."""
+
+import sys
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from logloss.errors import InputError
+from logloss.inputs.arrays import NATIVE, Data, epsilon_of, native, read_numpy, read_sequence, read_torch
+from logloss.inputs.blocks import BLOCK_CELLS, from_tensor, side_by_side
+from logloss.inputs.codes import from_dictionary
+
+
+def _is(container: Any, module: str, *classes: str) -> bool:
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(container, tuple(getattr(loaded, name, ()) for name in classes))
+
+
+def read(container: Any, *, keys: bool = False) -> Data:
+    """`keys` says that the items name groups, so that they must stay distinct and may be missing."""
+    if isinstance(container, np.ndarray):
+        return read_numpy(container, keys)
+    if isinstance(container, list | tuple | range):
+        return read_sequence(container, keys)
+    if _is(container, "torch", "Tensor"):
+        return read_torch(container)
+    if _is(container, "pandas", "Series"):
+        return _named(_read_pandas(container.array, keys), container.name, container.index)
+    if _is(container, "pandas", "Index") or _is(container, "pandas.api.extensions", "ExtensionArray"):
+        return _read_pandas(container.to_series().array if hasattr(container, "to_series") else container, keys)
+    if _is(container, "polars", "Series"):
+        return _named(_read_polars(container, keys), container.name or None)
+    if _is(container, "pyarrow", "Array", "ChunkedArray"):
+        return _read_arrow(container, keys)
+    if is_frame(container):
+        return _read_frame(container)
+    if _is(container, "scipy.sparse", "spmatrix", "sparray"):
+        return Data(from_tensor(container.tocsr(), lambda block: block.toarray()), container.shape)
+    if _is(container, "jax", "Array") and container.ndim and any(d.platform != "cpu" for d in container.devices()):
+        rows = from_tensor(container, lambda block: native(np.asarray(block)))
+        return Data(rows, container.shape, epsilon=epsilon_of(container.dtype))
+    return read_numpy(np.asarray(container), keys)
+
+
+def is_frame(container: Any) -> bool:
+    return (
+        _is(container, "pandas", "DataFrame")
+        or _is(container, "polars", "DataFrame")
+        or _is(container, "pyarrow", "Table", "RecordBatch")
+    )
+
+
+def frame_columns(frame: Any) -> list[tuple[Hashable, Any]]:
+    if _is(frame, "pandas", "DataFrame"):
+        return list(frame.items())
+    if _is(frame, "polars", "DataFrame"):
+        return [(column.name, column) for column in frame.get_columns()]
+    return list(zip(frame.column_names, frame.columns, strict=True))
+
+
+def _named(data: Data, name: Hashable, row_keys: Any = None) -> Data:
+    return data._replace(names=None if name is None or len(data.shape) > 1 else (name,), row_keys=row_keys)
+
+
+def _read_arrow(source: Any, keys: bool) -> Data:
+    from logloss.inputs.arrow import read_arrow
+
+    return read_arrow(source, keys)
+
+
+def _read_pandas(values: Any, keys: bool) -> Data:
+    dtype = values.dtype
+    if dtype.name == "category":
+        return Data(from_dictionary(values.codes, values.categories.to_numpy(), bool(values.ordered)), values.shape)
+    if hasattr(dtype, "pyarrow_dtype") or (hasattr(values, "__arrow_array__") and dtype.kind in "biuf"):
+        return _read_arrow(values, keys)
+    if dtype.kind in "biuf" or dtype.name == "object":
+        return read_numpy(np.asarray(values), keys)
+    codes, levels = values.factorize()
+    return Data(from_dictionary(codes, np.asarray(levels, object)), values.shape)
+
+
+def _read_polars(series: Any, keys: bool) -> Data:
+    in_place = (series.dtype.is_float() or series.dtype.is_integer()) and series.n_chunks() == 1
+    if in_place and not series.has_nulls():
+        return read_numpy(series.to_numpy())
+    return _read_arrow(series.to_arrow() if series.dtype.is_nested() else series, keys)
+
+
+def _read_frame(frame: Any) -> Data:
+    is_pandas = _is(frame, "pandas", "DataFrame")
+    row_keys = frame.index if is_pandas else None
+    if is_pandas and frame.shape[1] > 1 and _comes_as_one_array(frame):
+        return read_numpy(frame.to_numpy())._replace(names=tuple(frame.columns), row_keys=row_keys)
+    columns = [(name, read(column)) for name, column in frame_columns(frame)]
+    if not columns:
+        raise InputError("The table has no columns.")
+    if len(columns) == 1:
+        return _named(columns[0][1], columns[0][0], row_keys)
+    for name, column in columns:
+        if len(column.shape) > 1:
+            raise InputError(f"Column {name!r} holds lists, so it cannot be one column among several.")
+    rows = side_by_side([column.numbers(f"Column {name!r}") for name, column in columns])
+    return Data(rows, rows.shape, tuple(name for name, _ in columns), row_keys, columns[0][1].epsilon)
+
+
+def _comes_as_one_array(frame: Any) -> bool:
+    """Whether pandas gives the frame's numbers in place, or by a copy that is cheaper than visiting each column."""
+    if frame.size <= BLOCK_CELLS:
+        return frame.to_numpy().dtype in NATIVE
+    first = frame.iloc[:1].to_numpy()
+    return first.dtype != object and np.may_share_memory(first, frame.iloc[:, 0].to_numpy())

@@ -1,0 +1,101 @@
+"""Branch-free logarithm, exponential and exact addition on `Lanes`."""
+
+import math
+
+import numpy as np
+
+from logloss.jit.compile import inline
+from logloss.jit.lanes import Lanes, add_bits, and_bits, fma, from_exponent, maximum, subtract_bits, to_exponent, where
+
+# ln 2 in two parts. The first has 40 bits, so its product with any exponent is exact.
+_LN2_HIGH, _LN2_LOW = 0.6931471805592082, 7.371002565167799e-13
+_LOG2_E = 1 / math.log(2)
+
+# Adding these bits carries into the exponent exactly when the mantissa is at least sqrt(2).
+_CARRY_AT_ROOT_TWO = float(np.diff(np.array([math.sqrt(0.5), 1.0]).view(np.int64)).view(np.float64)[0])
+_EXPONENT_BITS = math.inf
+_INTEGER_BITS = 2.0**52  # from here to 2**53, the mantissa's bits are the integer part
+_ROUND_AND_BIAS = 1.5 * 2.0**52 + 1023
+_LIFT = 60  # times 2**60, no number is subnormal
+
+# Chebyshev fits (mpmath.chebyfit), highest power first.
+# (2 atanh(s) / s - 2) / s**2 in s**2, for |s| <= 0.172: 5e-18 of the logarithm.
+_ATANH = (
+    0.14617807153417325,
+    0.15331611722055008,
+    0.1818289243253687,
+    0.22222211089379496,
+    0.28571428626253836,
+    0.3999999999989889,
+    0.666666666666667,
+)
+# (exp(r) - 1) / r, for |r| <= 0.347: 7e-16 of the exponential.
+_EXPM1 = (
+    2.7620088445409746e-07,
+    2.763265575933203e-06,
+    2.4801521295954376e-05,
+    0.0001984119061583585,
+    0.0013888888917213717,
+    0.008333333367332009,
+    0.04166666666662413,
+    0.16666666666615607,
+    0.5000000000000001,
+    1.0000000000000013,
+)
+
+
+@inline
+def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
+    result = fma(coefficients[0], x, coefficients[1])
+    for power in range(2, len(coefficients)):
+        result = fma(result, x, coefficients[power])
+    return result
+
+
+@inline
+def minus_log(x: Lanes, error: Lanes) -> Lanes:
+    """-ln(x) - error, for x below 2**960. Infinite unless x is positive.
+
+    Near 1, where it matters, that is -ln(x + error): passing what `1 - p` lost to rounding gives log1p's accuracy.
+    """
+    lifted = x * 2.0**_LIFT
+    centred = add_bits(lifted, _CARRY_AT_ROOT_TWO)
+    scale = subtract_bits(2.0**1023, and_bits(centred, _EXPONENT_BITS))
+    halvings = (_INTEGER_BITS + 1023 + _LIFT) - add_bits(from_exponent(centred), _INTEGER_BITS)
+    # x = (1 + f) / 2**halvings, and ln(1 + f) = 2 atanh(s) = f - s (f - series), in which the leading f is exact.
+    f = fma(lifted, scale, -1.0)
+    s = f / fma(lifted, scale, 1.0)
+    square = s * s
+    small = fma(s, fma(-square, _polynomial(_ATANH, square), f), fma(halvings, _LN2_LOW, -error))
+    return where(x > 0.0, fma(halvings, _LN2_HIGH, small - f), math.inf)
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    """e**x for x up to 709. Exactly 0 from -709 down."""
+    x = maximum(x, -709.0)
+    biased = fma(x, _LOG2_E, _ROUND_AND_BIAS)
+    doublings = biased - _ROUND_AND_BIAS
+    r = fma(doublings, -_LN2_LOW, fma(doublings, -_LN2_HIGH, x))
+    return fma(_polynomial(_EXPM1, r), r, 1.0) * to_exponent(biased)
+
+
+@inline
+def add_exactly(total: Lanes, error: Lanes, term: Lanes) -> tuple[Lanes, Lanes]:
+    """Add to a sum held as `total + error`, losing nothing to rounding (Knuth's two-sum). Works on floats too."""
+    new = total + term
+    taken = new - total
+    return new, error + ((total - (new - taken)) + (term - taken))
+
+
+@inline
+def multiply_exactly(product: Lanes, error: Lanes, factor: Lanes, factor_error: Lanes) -> tuple[Lanes, Lanes]:
+    """Multiply a product held as `product + error` by `factor + factor_error`, keeping what rounding would lose."""
+    new = product * factor
+    return new, fma(error, factor, fma(product, factor_error, fma(product, factor, -new)))
+
+
+@inline
+def rounded(total: Lanes, error: Lanes) -> Lanes:
+    """The value of a sum from `add_exactly`. An infinite term leaves NaN in the error."""
+    return where(abs(total) < math.inf, total + error, total)

@@ -1,0 +1,63 @@
+"""Two ways to fill the lanes from a matrix, behind one interface, so that each formula is a plain loop over columns.
+
+Going down, each lane holds one row and a step is one column: best for few columns, or columns that lie together.
+Going across, the lanes hold neighbouring columns of a single row, and what belongs to the row is in every lane.
+"""
+
+from typing import Any, NamedTuple
+
+from logloss.jit.compile import inline
+from logloss.jit.lanes import WIDTH, Lanes, Mask, any_lane, lane_max, lane_sum, lanes, mask, numbered
+from logloss.jit.memory import load, store
+
+
+class Cursor(NamedTuple):
+    row: int
+    rows: int  # how many remain from `row` on; always 1 going across
+    columns: int
+    across: bool  # a constant in each kernel, so the branches below cost nothing
+
+
+@inline
+def step(at: Cursor) -> int:
+    return WIDTH if at.across else 1
+
+
+@inline
+def per_row(array: Any, at: Cursor) -> Lanes:
+    return load(array, (at.row,), 0, at.rows, None)
+
+
+@inline
+def cells(matrix: Any, at: Cursor, column: int, past_the_end: float) -> Lanes:
+    if at.across:
+        return load(matrix, (at.row, column), 1, at.columns - column, past_the_end)
+    return load(matrix, (at.row, column), 0, at.rows, None)
+
+
+@inline
+def put_cells(matrix: Any, at: Cursor, column: int, values: Lanes) -> None:
+    if at.across:
+        store(matrix, (at.row, column), 1, at.columns - column, values)
+    else:
+        store(matrix, (at.row, column), 0, at.rows, values)
+
+
+@inline
+def column_numbers(at: Cursor, column: int) -> Lanes:
+    return numbered(column) if at.across else lanes(column)
+
+
+@inline
+def row_sum(at: Cursor, partial: Lanes) -> Lanes:
+    return lane_sum(partial) if at.across else partial
+
+
+@inline
+def row_max(at: Cursor, partial: Lanes) -> Lanes:
+    return lane_max(partial) if at.across else partial
+
+
+@inline
+def row_any(at: Cursor, partial: Mask) -> Mask:
+    return mask(any_lane(partial)) if at.across else partial

@@ -1,0 +1,59 @@
+"""The loss of a yes-or-no outcome, from one truth and one value. Each function also says if both were sound."""
+
+from logloss.jit.arithmetic import exp, minus_log
+from logloss.jit.compile import inline
+from logloss.jit.lanes import Lanes, Mask, lanes, maximum, minimum, where
+from logloss.kernels.losses import Clip, Loss, loss_of_probability, rounding_error
+from logloss.options import RANGE_SLACK
+
+
+@inline
+def is_probability(value: Lanes) -> Mask:
+    return (value >= -RANGE_SLACK) & (value <= 1 + RANGE_SLACK)
+
+
+@inline
+def _is_label(truth: Lanes) -> Mask:
+    return (truth == 1.0) | (truth == 0.0)
+
+
+@inline
+def _is_share(truth: Lanes) -> Mask:
+    return (truth >= 0.0) & (truth <= 1.0)
+
+
+@inline
+def _mixed(truth: Lanes, favoured: Mask, likely: Loss, log_odds: Lanes, beyond_clip: Mask) -> Loss:
+    """The likelier side's loss, plus the log odds for the truth's share on the other side. Nothing cancels."""
+    upset = where(favoured, 1.0 - truth, truth)
+    return Loss(where(upset > 0.0, upset * log_odds, 0.0), likely.chance, likely.error, beyond_clip & (upset > 0.0))
+
+
+@inline
+def label_and_probability(truth: Lanes, probability: Lanes, clip: Clip) -> tuple[Loss, Mask]:
+    return loss_of_probability(truth == 1.0, probability, clip), _is_label(truth) & is_probability(probability)
+
+
+@inline
+def share_and_probability(truth: Lanes, probability: Lanes, clip: Clip) -> tuple[Loss, Mask]:
+    favoured = probability > 0.5
+    likely, unlikely = (
+        loss_of_probability(favoured, probability, clip),
+        loss_of_probability(~favoured, probability, clip),
+    )
+    loss = _mixed(truth, favoured, likely, minus_log(unlikely.chance / likely.chance, lanes(0)), unlikely.clipped)
+    return loss, _is_share(truth) & is_probability(probability)
+
+
+@inline
+def share_and_logit(truth: Lanes, logit: Lanes, clip: Clip) -> tuple[Loss, Mask]:
+    size, largest = abs(logit), clip.ceiling - clip.floor
+    odds = maximum(exp(-size), clip.eps / (1.0 - clip.eps))
+    chance = 1.0 / (1.0 + odds)
+    likely = Loss(lanes(0), chance, rounding_error(chance, odds * chance), size > largest)
+    return _mixed(truth, logit > 0.0, likely, minimum(size, largest), size > largest), _is_share(truth) & (size >= 0.0)
+
+
+@inline
+def label_and_logit(truth: Lanes, logit: Lanes, clip: Clip) -> tuple[Loss, Mask]:
+    return share_and_logit(truth, logit, clip)[0], _is_label(truth) & (abs(logit) >= 0.0)

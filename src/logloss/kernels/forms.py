@@ -1,0 +1,116 @@
+"""The loss of a row for each form of truth, on any scale of prediction. Each factory returns a building block."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from logloss.jit.arithmetic import add_exactly, rounded
+from logloss.jit.compile import inline
+from logloss.jit.lanes import Lanes, Mask, any_lane, lanes, mask, maximum, rint, where
+from logloss.kernels.classes import Outcome
+from logloss.kernels.cursor import Cursor, cells, column_numbers, per_row, put_cells, row_any, row_max, row_sum, step
+from logloss.kernels.losses import Clip, Loss, taken, value_of
+
+
+class Rules(NamedTuple):
+    clip: Clip
+    slack: float  # how far from 1 a row may sum
+    ignore: float  # NaN if no label is ignored; as a constant, it costs nothing
+
+
+class Rows(NamedTuple):
+    loss: Loss
+    kept: Mask
+    sound: Mask
+    gap: Lanes
+
+
+Event = Callable[[Lanes, Lanes, Clip], tuple[Loss, Mask]]
+OutcomeOf = Callable[[Any, Cursor, Lanes, Clip], Outcome]
+# Truth, values, position, rules, and None or a matrix that receives each column's part of the row's loss.
+Form = Callable[[Any, Any, Cursor, Rules, Any], Rows]
+
+
+def binary(event: Event) -> Form:
+    """One truth and one value per row."""
+
+    @inline
+    def form(truth: Any, values: Any, at: Cursor, rules: Rules, parts: Any) -> Rows:
+        label = per_row(truth, at)
+        loss, sound = event(label, per_row(values, at), rules.clip)
+        return Rows(loss, ~(label == rules.ignore), sound, lanes(0))
+
+    return form
+
+
+def multilabel(event: Event) -> Form:
+    """A yes or no in each column. The row's loss is the mean over the columns that are not ignored."""
+
+    @inline
+    def form(truth: Any, values: Any, at: Cursor, rules: Rules, parts: Any) -> Rows:
+        total, error, count = lanes(0), lanes(0), lanes(0)
+        unsound, clipped = mask(False), mask(False)
+        for column in range(0, at.columns, step(at)):
+            label = cells(truth, at, column, 0.0)
+            loss, sound = event(label, cells(values, at, column, 0.0), rules.clip)
+            kept = ~(label == rules.ignore) & (column_numbers(at, column) < at.columns)
+            part = where(kept, value_of(loss), 0.0)
+            total, error = add_exactly(total, error, part)
+            count += where(kept, 1.0, 0.0)
+            unsound, clipped = unsound | (kept & ~sound), clipped | (kept & loss.clipped)
+        count = row_sum(at, count)
+        mean = row_sum(at, rounded(total, error)) / count
+        return Rows(taken(mean, row_any(at, clipped)), count > 0.0, ~row_any(at, unsound), lanes(0))
+
+    return form
+
+
+def labelled(outcome_of: OutcomeOf) -> Form:
+    """The truth is a column number."""
+
+    @inline
+    def form(truth: Any, values: Any, at: Cursor, rules: Rules, parts: Any) -> Rows:
+        label = per_row(truth, at)
+        kept = ~(label == rules.ignore)
+        if not any_lane(kept):  # padding is often half of a language model's rows
+            return Rows(taken(lanes(0), kept), kept, kept, lanes(0))
+        known = (label >= 0.0) & (label < at.columns) & (label == rint(label))
+        loss, sound, gap = outcome_of(values, at, where(known, label, 0.0), rules.clip)
+        return Rows(loss, kept, known & sound & (gap <= rules.slack), gap)
+
+    return form
+
+
+def distribution(outcome_of: OutcomeOf, loss_beside: Callable[[Lanes, Lanes, Lanes, Clip], Loss]) -> Form:
+    """The truth is one-hot or soft: a share for each class."""
+
+    @inline
+    def form(truth: Any, values: Any, at: Cursor, rules: Rules, parts: Any) -> Rows:
+        top, likeliest = _likeliest(values, at)
+        top_loss, sound, gap = outcome_of(values, at, likeliest, Clip(lanes(0), lanes(0), lanes(math.inf)))
+        total, error, shares = lanes(0), lanes(0), lanes(0)
+        unsound, clipped, ignored = mask(False), mask(False), mask(False)
+        for column in range(0, at.columns, step(at)):
+            share = cells(truth, at, column, 0.0)
+            ignored |= share == rules.ignore
+            loss = loss_beside(cells(values, at, column, 0.0), top, value_of(top_loss), rules.clip)
+            part = where(share > 0.0, share * value_of(loss), 0.0)
+            put_cells(parts, at, column, part)
+            total, error = add_exactly(total, error, part)
+            shares += share
+            unsound, clipped = unsound | (share < 0.0) | (share > 1.0), clipped | (loss.clipped & (share > 0.0))
+        sound &= (gap <= rules.slack) & (abs(row_sum(at, shares) - 1.0) <= rules.slack) & ~row_any(at, unsound)
+        return Rows(taken(row_sum(at, rounded(total, error)), row_any(at, clipped)), ~row_any(at, ignored), sound, gap)
+
+    return form
+
+
+@inline
+def _likeliest(values: Any, at: Cursor) -> tuple[Lanes, Lanes]:
+    """Each row's highest value, and a column that holds it."""
+    top, best = lanes(-math.inf), lanes(0)
+    for column in range(0, at.columns, step(at)):
+        value = cells(values, at, column, -math.inf)
+        top, best = maximum(value, top), where(value > top, column_numbers(at, column), best)
+    highest = row_max(at, top)
+    return highest, row_max(at, where(top == highest, best, 0.0))

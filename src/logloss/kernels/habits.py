@@ -1,0 +1,51 @@
+"""Redo what another tool does to probabilities before it takes their logarithm."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from logloss.conventions import Convention
+from logloss.inputs.batch import Batch
+from logloss.inputs.blocks import Array
+from logloss.inputs.truth import IGNORED
+
+_FLOAT_TYPES = {float(np.finfo(kind).eps): kind for kind in (np.float16, np.float32, np.float64)}
+
+
+def imitated(batch: Batch, convention: Convention) -> Batch:
+    """A block whose plain, unclipped loss is the tool's: its probabilities, always with a column for each class."""
+    float_type = np.float32 if convention.float32 else _FLOAT_TYPES.get(batch.epsilon, np.float32)
+    values, truth = batch.values[:].astype(float_type), batch.truth[:]
+    yes_or_no = batch.form in ("binary", "multilabel")
+
+    def clipped(probabilities: Array) -> Array:
+        floor = float_type(batch.eps)
+        return np.clip(probabilities, floor, 1 - floor if convention.ceiling else None)
+
+    def rescaled(probabilities: Array) -> Array:
+        return probabilities / probabilities.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+    with np.errstate(all="ignore"):
+        if batch.eps < np.finfo(float_type).tiny and not convention.ceiling:  # such a floor acts on the logarithm
+            float_type = np.float64
+        if yes_or_no:
+            yes = clipped(values) if convention.clips_before_complement else values
+            values = np.column_stack([1 - yes, yes]).astype(float_type)
+            values = (values if convention.clips_before_complement else clipped(values)) + float_type(
+                convention.binary_offset
+            )
+        else:
+            values = clipped(rescaled(values) if convention.rescale == "before" else values).astype(float_type)
+            values = rescaled(values) if convention.rescale == "after" else values
+    changed = dataclasses.replace(batch, values=values.astype(np.float64), eps=0.0, slack=math.inf, convention=None)
+    if batch.form == "binary" and not batch.soft:
+        return dataclasses.replace(changed, form="labelled")
+    if not yes_or_no:
+        return changed
+    kept = (truth != batch.ignore).reshape(len(truth), -1)
+    yes = truth.reshape(kept.shape).astype(np.float64)
+    counted, count = np.hstack([kept, kept]), kept.sum(axis=1, keepdims=True)
+    shares = np.where(count > 0, np.where(counted, np.hstack([1 - yes, yes]), 0.0) / np.maximum(count, 1), IGNORED)
+    values = np.where(counted, changed.values[:], 1.0)
+    return dataclasses.replace(changed, form="distribution", truth=shares, values=values, ignore=float(IGNORED))

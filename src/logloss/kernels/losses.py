@@ -1,0 +1,60 @@
+"""A loss whose logarithm is not yet taken, and the clip that applies to it."""
+
+from typing import NamedTuple
+
+from logloss.jit.arithmetic import minus_log
+from logloss.jit.compile import inline
+from logloss.jit.lanes import Lanes, Mask, lanes, maximum, minimum, where
+
+
+class Loss(NamedTuple):
+    """`extra - ln(chance + error)`. A plain sum of losses can multiply the chances and share one logarithm."""
+
+    extra: Lanes
+    chance: Lanes
+    error: Lanes
+    clipped: Mask
+
+
+class Clip(NamedTuple):
+    eps: Lanes
+    floor: Lanes  # the loss of 1 - eps
+    ceiling: Lanes  # the loss of eps
+
+
+@inline
+def value_of(loss: Loss) -> Lanes:
+    return minus_log(loss.chance, loss.error) + loss.extra
+
+
+@inline
+def taken(value: Lanes, clipped: Mask) -> Loss:
+    return Loss(value, lanes(1), lanes(0), clipped)
+
+
+@inline
+def rounding_error(chance: Lanes, rest: Lanes) -> Lanes:
+    """What a chance of at least a half lacks of `1 - rest`. A tiny loss has all its digits here."""
+    return (1.0 - chance) - rest
+
+
+@inline
+def clip_at(eps: float) -> Clip:
+    low, high = lanes(eps), lanes(1.0 - eps)
+    return Clip(low, minus_log(high, rounding_error(high, low)), minus_log(low, lanes(0)))
+
+
+@inline
+def clipped_loss(value: Lanes, clip: Clip) -> Loss:
+    """Clipping a loss is the same as clipping its probability, which logits never have to form."""
+    return taken(minimum(maximum(value, clip.floor), clip.ceiling), value > clip.ceiling)
+
+
+@inline
+def loss_of_probability(happened: Mask, probability: Lanes, clip: Clip) -> Loss:
+    """The loss of an event that had this probability, or of its failure."""
+    smaller = minimum(probability, 1.0 - probability)  # exact, which the larger side is not
+    rest = maximum(smaller, clip.eps)
+    upset = happened ^ (probability > 0.5)
+    error = where(upset, 0.0, rounding_error(1.0 - rest, rest))
+    return Loss(lanes(-0.0), where(upset, rest, 1.0 - rest), error, upset & (maximum(smaller, 0.0) < clip.eps))

@@ -1,0 +1,148 @@
+"""Run the kernels over a batch, a block at a time, on all cores."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logloss.inputs.arrays import NATIVE
+from logloss.inputs.batch import Batch
+from logloss.inputs.blocks import BLOCK_CELLS, Array, flattened, slices
+from logloss.jit.threads import in_parallel
+from logloss.kernels.habits import imitated
+from logloss.kernels.loop import loop
+from logloss.options import DEFAULT_EPS, SUM_SLACK
+
+_TASK_CELLS = 2**19  # enough work to dwarf the handing of it to a thread
+_TASK_ROWS = 256  # lanes that go down the rows need at least a few vectors of them
+_CONVERTING_THREADS = 8  # each holds a converted block, so this bounds the extra memory
+ACROSS_FROM = 96  # columns
+
+
+class UnsoundRow(Exception):
+    def __init__(self, row: int) -> None:
+        self.row = row
+
+
+class Totals(NamedTuple):
+    """Each sum is held as terms, so that it is rounded only once however it was split."""
+
+    loss_terms: Sequence[float]
+    weight_terms: Sequence[float]
+    rows: int  # not counting ignored ones
+    gap: float  # the farthest that a row's probabilities are from summing to 1
+
+    @property
+    def loss(self) -> float:
+        return _exact_sum(self.loss_terms)
+
+    @property
+    def weight(self) -> float:
+        return _exact_sum(self.weight_terms)
+
+
+def _exact_sum(terms: Sequence[float]) -> float:
+    plain = sum(terms)
+    return math.fsum(terms) if math.isfinite(plain) else plain
+
+
+def combined(parts: Iterable[Totals]) -> Totals:
+    losses, weights, rows, gaps = zip(*parts, strict=True)
+    return Totals([x for terms in losses for x in terms], [x for terms in weights for x in terms], sum(rows), max(gaps))
+
+
+def _goes_across(values: Array) -> bool:
+    return values.ndim == 2 and values.shape[1] >= ACROSS_FROM and abs(values.strides[1]) <= abs(values.strides[0])
+
+
+def score_block(
+    batch: Batch, rows: slice, losses: Array | None = None, clipped: Array | None = None, parts: Array | None = None
+) -> Totals:
+    """Check and score some rows on this thread. `losses` and `clipped` come together, and `parts` only with them."""
+    values, weights = batch.values[rows], None if batch.weights is None else batch.weights[rows]
+    kernel = loop(batch.form, batch.scale, batch.soft, _goes_across(values))
+    unsound, loss, loss_error, weight, weight_error, ignored, gap = kernel(
+        batch.truth[rows], values, weights, batch.eps, batch.slack, batch.ignore, losses, clipped, parts
+    )
+    if unsound >= 0:
+        raise UnsoundRow(rows.start + unsound)
+    count = len(values) - ignored
+    if batch.convention is not None and batch.scale == "probabilities":
+        unused = None if clipped is None else np.empty_like(clipped)
+        try:
+            other = score_block(imitated(batch.part(rows), batch.convention), slice(0, None), losses, unused, parts)
+        except UnsoundRow as error:
+            raise UnsoundRow(rows.start + error.row) from None
+        return other._replace(gap=gap)
+    return Totals((loss, loss_error), (count,) if weights is None else (weight, weight_error), count, gap)
+
+
+def converts(batch: Batch) -> bool:
+    """Whether scoring a block makes a copy of it."""
+    arrays = (batch.truth, batch.values, batch.weights)
+    return batch.convention is not None or not all(array is None or isinstance(array, np.ndarray) for array in arrays)
+
+
+def blocks_of(batch: Batch, cells: int = _TASK_CELLS) -> list[slice]:
+    if converts(batch):
+        return slices(len(batch), batch.width, min(cells, BLOCK_CELLS))
+    down = batch.width > 1 and not _goes_across(batch.values[:2])
+    return slices(len(batch), batch.width, max(cells, _TASK_ROWS * batch.width * down))
+
+
+def most_threads(batch: Batch) -> int:
+    return _CONVERTING_THREADS if converts(batch) else 1024
+
+
+def entries(batch: Batch) -> Batch:
+    """Each yes-or-no entry of a multilabel batch as a row of its own, without weights."""
+    truth, values = flattened(batch.truth), flattened(batch.values)
+    return dataclasses.replace(batch, form="binary", truth=truth, values=values, weights=None)
+
+
+def total(batch: Batch) -> Totals:
+    if batch.form == "multilabel" and batch.weights is None and batch.ignore is None:
+        flat = entries(batch)
+        if not converts(flat):  # the rows' means are not needed, so the entries can share logarithms
+            try:
+                return Totals([total(flat).loss / batch.width], [len(batch)], len(batch), 0.0)
+            except UnsoundRow as error:
+                raise UnsoundRow(error.row // batch.width) from None
+    if len(batch) * batch.width <= BLOCK_CELLS:
+        return score_block(batch, slice(0, None))
+    return combined(in_parallel(lambda rows: score_block(batch, rows), blocks_of(batch), most_threads(batch)))
+
+
+def each_loss(batch: Batch) -> Array:
+    """The unweighted loss of each row; NaN where it is ignored."""
+    losses = np.empty(len(batch))
+
+    def fill(rows: slice) -> None:
+        score_block(batch, rows, losses[rows], np.empty(rows.stop - rows.start, np.bool_))
+
+    in_parallel(fill, blocks_of(batch), most_threads(batch))
+    return losses
+
+
+_BINARY, _LABELLED = loop("binary", "probabilities", False, False), loop("labelled", "probabilities", False, False)
+
+
+def plain_mean(truth: Any, values: Any) -> float | None:
+    """The mean loss of small NumPy arrays in which labels are column numbers; None for anything else.
+
+    Reading a batch takes ten times as long as scoring a hundred rows, so this asks the same kernels at once.
+    """
+    if type(truth) is not np.ndarray or type(values) is not np.ndarray or truth.ndim != 1:
+        return None
+    if truth.dtype not in NATIVE or values.dtype not in NATIVE or not 0 < values.size <= _TASK_CELLS:
+        return None
+    if values.shape == truth.shape:
+        kernel = _BINARY
+    elif values.shape[:-1] == truth.shape and 2 <= values.shape[1] < ACROSS_FROM and not truth[truth.argmin()]:
+        kernel = _LABELLED
+    else:
+        return None
+    found = kernel(truth, values, None, DEFAULT_EPS, SUM_SLACK, None, None, None, None)
+    return (found[1] + found[2]) / len(truth) if found[0] < 0 else None

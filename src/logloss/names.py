@@ -1,0 +1,104 @@
+"""When a column is named for a class."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+
+_SYNONYMS = {"yes": "1", "true": "1", "no": "0", "false": "0", "-0": "0"}
+_WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:\.0*)?")
+_WORD_BREAK = re.compile(r"(?<=[^\W\d_])[\s_.-]+(?=[^\W\d_])")
+_PROBABILITY_OF = re.compile(
+    r"[\s._]*(?:y_?)?(?:(?:probabilit(?:y|ies)|proba?s?|predict(?:ed|ion)|pred|pr|p)(?:[\s._:(\[-]+(?:of[\s_])?))+"
+    r"(.+?)[)\]]?\s*",
+    re.IGNORECASE,
+)
+
+
+def name_key(label: object) -> str:
+    """What spellings of one name share: letter case and spacing aside, and with yes, true, 1.0 and 1 alike."""
+    text = unicodedata.normalize("NFC", label.decode(errors="replace") if isinstance(label, bytes) else str(label))
+    text = _WORD_BREAK.sub(" ", text.strip().casefold())
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        text = whole[1]
+    return _SYNONYMS.get(text, text)
+
+
+def is_plain_range(names: Sequence[Hashable]) -> bool:
+    """Whether these are the placeholders that a data frame gives to columns without names."""
+    return all(str(name).removeprefix("column_") == str(position) for position, name in enumerate(names))
+
+
+def stems(names: Sequence[Hashable]) -> Iterator[list[str]]:
+    """The names without each prefix and suffix that they all share, least removed first. Numbers are never cut."""
+    texts = [str(name).strip() for name in names]
+    lowered = [text.lower() for text in texts]
+    prefix, suffix = os.path.commonprefix(lowered), os.path.commonprefix([text[::-1] for text in lowered])
+    starts = [n for n in range(len(prefix) + 1) if not any(_in_number(text, n) for text in texts)]
+    ends = [n for n in range(len(suffix) + 1) if not any(_in_number(text, len(text) - n) for text in texts)]
+    for start, end in sorted(((start, end) for start in starts for end in ends), key=sum):
+        if start + end < min(map(len, texts)):
+            yield [text[start : len(text) - end] for text in texts]
+
+
+def _in_number(text: str, cut: int) -> bool:
+    return cut > 0 and re.fullmatch(r"\d\d", text[cut - 1 : cut + 1]) is not None
+
+
+def _covers(classes: list[str], labels: Iterable[object]) -> Callable[[object], str] | None:
+    """The way of comparing names, if any, by which the classes are distinct and include every label."""
+    for key in (str, name_key):
+        keys = set(map(key, classes))
+        if len(keys) == len(classes) and all(key(label) in keys for label in labels):
+            return key
+    return None
+
+
+def match_columns(labels: Sequence[Hashable], names: Sequence[Hashable]) -> list[str] | None:
+    """The class that each column is named for, if every label has a column."""
+    if len(labels) == 0 or is_plain_range(names):
+        return None
+    return next((classes for classes in stems(names) if _covers(classes, labels)), None)
+
+
+def pair_columns(truth_names: Sequence[Hashable], proba_names: Sequence[Hashable]) -> list[int] | None:
+    """For each column of one-hot truth, the position of the probability column that is named for the same class."""
+    if is_plain_range(truth_names) or is_plain_range(proba_names):
+        return None
+    candidates = list(stems(proba_names))
+    for labels in stems(truth_names):
+        for classes in candidates:
+            if (key := _covers(classes, labels)) and len(set(map(key, labels))) == len(labels):
+                positions = {key(name): position for position, name in enumerate(classes)}
+                return [positions[key(label)] for label in labels]
+    return None
+
+
+def named_positive(labels: Sequence[Hashable], name: Hashable) -> Hashable | None:
+    """The label that a single column is named for: `fraud` or `p_fraud`, but neither `not_fraud` nor `pred_0`."""
+    after_word = _PROBABILITY_OF.fullmatch(str(name))
+    for text in (str(name), *(after_word.groups() if after_word else ())):
+        if any(map(str.isalpha, text)):
+            for label in labels:
+                if name_key(label) == name_key(text):
+                    return label
+    return None
+
+
+def class_names(names: Sequence[Hashable]) -> list[Hashable]:
+    """The names without the whole words that they all start or end with: `p_cat` and `p_cow` give cat and cow."""
+    texts = [str(name) for name in names]
+    prefix = re.sub(r"[^\W_]*$", "", os.path.commonprefix(texts))
+    suffix = re.sub(r"^[^\W_]*", "", os.path.commonprefix([text[::-1] for text in texts])[::-1])
+    short = [text.removeprefix(prefix).removesuffix(suffix) for text in texts]
+    return list(short) if (prefix or suffix) and all(short) and len(set(short)) == len(short) else list(names)
+
+
+def misplaced(labels: Sequence[Hashable], names: Sequence[Hashable]) -> bool:
+    """Whether pairing by position would put a label under a column that is named for another."""
+    positions = {name_key(label): position for position, label in enumerate(labels)}
+    return any(
+        positions.get(name_key(name), position) != position
+        for spelling in (names, class_names(names))
+        for position, name in enumerate(spelling)
+    )

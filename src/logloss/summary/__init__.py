@@ -1,0 +1,1 @@
+"""From sums to the records that users read."""

@@ -1,0 +1,88 @@
+"""Standard errors and 95% intervals of weighted means, for many groups at once. docs/statistics.md has the reasons."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from logloss.inputs.blocks import Array
+from logloss.tally.sums import UU, UUU, WU, WUU, WW, WWU, WWW, U, W
+
+LEAST_ROWS, LEAST_CLUSTERS = 10, 5  # with fewer, an interval is undefined
+_ROUNDING = 16 * 2.0**-52  # a central moment smaller than this share of its raw terms is noise
+
+
+class Spread(NamedTuple):
+    """How a mean would vary from sample to sample. NaN where the data cannot tell."""
+
+    stderr: Array
+    skew: Array  # of the mean itself, so it falls as the root of the row count
+    freedom: Array  # Student's degrees of freedom
+    units: Array  # how many independent rows or clusters the data is worth
+
+    def scaled(self, factor: Array | float) -> "Spread":
+        return self._replace(stderr=self.stderr * factor)
+
+
+def spread_of_rows(moments: Array) -> Spread:
+    """Weights are sampling weights: the mean is a ratio, and each row moves it by w (loss - mean) / W."""
+    m = moments.T
+    mean, units = m[U] / m[W], m[W] / m[WW] * m[W]
+    second = _unless_noise(m[UU], -2 * mean * m[WU], mean**2 * m[WW])
+    third = _unless_noise(m[UUU], -3 * mean * m[WUU], 3 * mean**2 * m[WWU], -(mean**3) * m[WWW])
+    stderr = np.where(units >= 2 - 1e-9, np.sqrt(second * units / (units - 1)) / m[W], np.nan)
+    skew = np.where(second > 0, np.clip(third / second**1.5, -1, 1), 0.0)
+    return Spread(stderr, skew, np.where(units >= LEAST_ROWS - 1e-9, units - 1, np.nan), units)
+
+
+def _unless_noise(*terms: Array) -> Array:
+    total = np.sum(terms, axis=0)
+    return np.where(np.abs(total) <= _ROUNDING * np.abs(terms).sum(axis=0), 0.0, total)
+
+
+def spread_of_clusters(moments: Array, totals: Array, group: Array) -> Spread:
+    """The delete-one-cluster jackknife. `totals` has each cluster's moments up to U, and `group` its row in `moments`."""
+    counts = totals[:, W] != 0
+    weight, loss, group = totals[counts, W], totals[counts, U], group[counts]
+
+    def per_group(values: Array | None) -> Array:
+        if values is not None and len(moments) == 1:
+            return np.sum(values, keepdims=True)  # pairwise, so a million clusters lose no digits
+        return np.bincount(group, values, len(moments)).astype(np.float64)
+
+    mean, count = moments[:, U] / moments[:, W], per_group(None)
+    moves = (loss - weight * mean[group]) / (moments[group, W] - weight)  # the mean, less the mean without the cluster
+    moves = np.where(np.abs(loss - weight * mean[group]) <= _ROUNDING * np.abs(loss), 0.0, moves)
+    moves -= (per_group(moves) / count)[group]
+    second, third = per_group(moves * moves), per_group(moves * moves * moves)
+    stderr = np.where(count >= 2, np.sqrt(second * (count - 1) / count), np.nan)
+    skew = np.where(second > 0, third / second**1.5, 0.0)
+    return Spread(stderr, skew, np.where(count >= LEAST_CLUSTERS, count - 1, np.nan), count)
+
+
+def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
+    """Student's interval with Hall's correction for skewness. Identical losses give none: they hide the rare row."""
+    from scipy.special import stdtrit
+
+    freedom, which = np.unique(spread.freedom, return_inverse=True)
+    quantile = np.where(spread.stderr > 0, stdtrit(freedom, 0.975)[which], np.nan)
+
+    def bound(normal: Array) -> Array:
+        # Inverts `_symmetric`, in a form that stays exact as the skew vanishes.
+        centred = normal - spread.skew / 6
+        root = np.cbrt(1 + spread.skew * centred)
+        return mean - spread.stderr * 3 * centred / (root * root + root + 1)  # type: ignore[no-any-return]
+
+    return bound(quantile), bound(-quantile)
+
+
+def p_value(mean: Array, spread: Spread) -> Array:
+    """Two-sided, for a true mean of 0: below 0.05 exactly when `interval` leaves 0 out."""
+    from scipy.special import stdtr
+
+    symmetric = _symmetric(mean / spread.stderr, spread.skew)
+    return np.where(spread.stderr > 0, 2 * stdtr(spread.freedom, -np.abs(symmetric)), np.nan)
+
+
+def _symmetric(t: Array, skew: Array) -> Array:
+    """Hall's (1992) monotone transformation, which removes the skew of a t statistic."""
+    return t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
