@@ -1,0 +1,65 @@
+"""The commands, and how the process starts and ends."""
+
+import gc
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from logloss.cli.output import print_error
+from logloss.cli.score import score
+from logloss.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command(no_args_is_help=True)(score)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"logloss {version('logloss')}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+def logloss(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """The log loss of predicted probabilities.
+
+    Exit status: 0 done, 1 the gate failed, 2 bad input or usage.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command in this process, and return its exit status."""
+    try:
+        app(list(arguments), prog_name="logloss")
+    except InputError as error:
+        print_error(error)
+        return BAD_INPUT
+    except SystemExit as end:
+        return int(end.code or 0)
+    return 0
+
+
+def main() -> NoReturn:
+    # Imports make many objects and no garbage, and tearing Numba down takes as long as scoring a million rows.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin while NumPy loads
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    try:
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    except Exception:
+        traceback.print_exc()
+        status = BAD_INPUT  # Python's own status, 1, would pass for a failed gate
+    os._exit(status)

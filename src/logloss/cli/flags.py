@@ -1,0 +1,115 @@
+"""The flags that every command shares, and the spelling of Python's options as flags."""
+
+import ast
+import functools
+import inspect
+import re
+import shlex
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from logloss.errors import InputError
+from logloss.tables.request import as_label
+
+Files = Annotated[
+    list[str],
+    typer.Argument(metavar="FILE", help="CSV, TSV, Parquet, JSON Lines or xlsx files, a pattern, or - for a pipe."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _classes(texts: list[str]) -> list[int | str]:
+    return [as_label(text.strip()) for text in (texts[0].split(",") if len(texts) == 1 else texts)]
+
+
+def _eps(text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError:
+        raise InputError(f"{text!r} is not a clip.", 'Set eps= to a number from 0 to 0.5, or to "auto".') from None
+
+
+# Python's keyword: the flag, its type, what stands for its value in the help, and the help.
+_SHARED: dict[str, tuple[str, Any, str | None, str]] = {
+    "truth": ("--truth", list[str], "COLS", "What happened: a column, a comma-separated list or a pattern."),
+    "proba": (
+        "--proba",
+        list[str],
+        "COLS",
+        "The probabilities: one column, one for each class ('p_*'), or a list column.",
+    ),
+    "classes": ("--classes", list[str], "A,B,...", "The class of each probability column, in the columns' order."),
+    "pos_label": ("--positive", str, "LABEL", "The class that a single probability column refers to."),
+    "weight": ("--weight", str, "COL", "Each row's weight."),
+    "by": ("--by", list[str], "COLS", "Also score each group."),
+    "cluster": ("--cluster", list[str], "COLS", "Rows that belong together, such as one user's; widens the interval."),
+    "truth_file": ("--truth-file", list[str], "FILE", "Take the truth from this file, joined on --id."),
+    "id": ("--id", list[str], "COL", "The column that identifies a row. Repeat it if the files name it differently."),
+    "where": ("--where", str, "SQL", "Keep the rows that match, as in \"fold = 3 AND country = 'NZ'\"."),
+    "na": ("--na", list[str], "TEXT", "One more word for a missing value. May be repeated."),
+    "drop_missing": ("--drop-missing", bool, None, "Leave out the rows that have a missing value, and count them."),
+    "encoding": ("--encoding", str, "NAME", "The encoding of text files that are not UTF-8, such as cp1252."),
+    "logits": ("--logits", bool, None, "The values are logits, not probabilities."),
+    "multilabel": ("--multilabel", bool, None, "Each column is its own yes/no outcome."),
+    "renormalize": ("--renormalize", bool, None, "Divide each row by its sum."),
+    "eps": ("--eps", str, "X", "Clip probabilities to [X, 1 - X]; 2**-52 by default. 0 turns clipping off."),
+    "ignore": ("--ignore", str, "LABEL", "Leave out the rows with this label."),
+    "like": ("--like", str, "TOOL", "Reproduce another tool's number, such as sklearn, torch or xgboost."),
+}
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "classes": _classes,
+    "pos_label": as_label,
+    "ignore": as_label,
+    "eps": _eps,
+}
+_FLAGS = {keyword: flag for keyword, (flag, *_) in _SHARED.items()} | {
+    "sample_weight": "--weight",
+    "labels": "--classes",
+    "rows": "--rows",
+}
+
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_OPTION = re.compile(rf"\b({'|'.join(_FLAGS)})=(True|False|-?\d+(?:\.\d+)?|{_STRING}|\[(?:{_STRING}|[-\w\s,.])*\])?")
+
+
+def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the shared flags. Those that are used arrive in its `**keywords`, as Python spells them."""
+    own = [part for part in inspect.signature(command).parameters.values() if part.kind is not part.VAR_KEYWORD]
+    shared = [
+        inspect.Parameter(
+            keyword,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=False if kind is bool else None,
+            annotation=Annotated[kind if kind is bool else kind | None, typer.Option(flag, metavar=value, help=text)],
+        )
+        for keyword, (flag, kind, value, text) in _SHARED.items()
+    ]
+
+    @functools.wraps(command)
+    def with_flags(**given: Any) -> None:
+        for keyword in _SHARED:
+            if (value := given.pop(keyword)) is not None and value is not False:
+                given[keyword] = _PARSERS[keyword](value) if keyword in _PARSERS else value
+        command(**given)
+
+    parameters = sorted([*shared, *own], key=lambda part: part.kind)
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {part.name: part.annotation for part in parameters}
+    return with_flags
+
+
+def as_flags(fix: str) -> str:
+    """`pos_label='a b'` becomes `--positive 'a b'`, ready to paste into a shell."""
+
+    def respell(option: re.Match[str]) -> str:
+        keyword, flag = option[1], _FLAGS[option[1]]
+        if not option[2] or (keyword in _SHARED and _SHARED[keyword][1] is bool):
+            return flag
+        value = ast.literal_eval(option[2])
+        texts = list(map(str, value)) if isinstance(value, list) else [str(value)]
+        texts = texts if any("," in text for text in texts) else [",".join(texts)]
+        return " ".join(f"{flag} {shlex.quote(text)}" for text in texts)
+
+    return _OPTION.sub(respell, fix)

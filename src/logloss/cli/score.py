@@ -1,0 +1,40 @@
+"""`logloss score`."""
+
+import math
+from typing import Annotated, Any
+
+import typer
+
+from logloss.cli.flags import Files, Json, with_shared_flags
+from logloss.cli.output import print_message, print_result
+from logloss.cli.progress import progress_bar
+from logloss.errors import InputError
+
+GATE_FAILED = 1
+
+
+@with_shared_flags
+def score(
+    files: Files,
+    *,
+    json: Json = False,
+    fail_above: Annotated[
+        float | None, typer.Option(metavar="X", help="Exit with 1 if the log loss exceeds X.")
+    ] = None,
+    rows: Annotated[str | None, typer.Option(metavar="OUT", help="Write each row's loss to CSV or Parquet.")] = None,
+    **keywords: Any,
+) -> None:
+    """Score predictions: the log loss, its baseline and interval, by class and by group.
+
+    Columns that are not named are worked out where there is one sensible reading, and the choice is printed.
+    """
+    from logloss.api.tables import evaluate_table
+
+    if fail_above is not None and math.isnan(fail_above):
+        raise InputError("--fail-above needs a number.")
+    with progress_bar() as progress:
+        summary = evaluate_table(files, rows=rows, progress=progress, **keywords)
+    print_result(summary, as_json=json)
+    if fail_above is not None and not summary.log_loss <= fail_above:  # an undefined loss fails too
+        print_message(f"Failed: the log loss is {summary.log_loss}, and the limit is {fail_above}.")
+        raise typer.Exit(GATE_FAILED)

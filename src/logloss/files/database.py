@@ -1,0 +1,90 @@
+"""A private DuckDB database with a scratch folder, and the quoting that keeps users' text from becoming SQL."""
+
+import contextlib
+import itertools
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+MOST_THREADS = 8  # each holds its own read buffers, so more would break the bound on memory
+
+
+def literal(text: str) -> str:
+    """`text` as a SQL string."""
+    return "'" + text.replace("'", "''").replace("\0", "") + "'"
+
+
+def literals(texts: Iterable[str]) -> str:
+    return ", ".join(map(literal, texts))
+
+
+def identifier(name: str) -> str:
+    """`name` as a SQL column name."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def reason(error: Exception) -> str:
+    """The first line of a library's message, without its category."""
+    first_line = str(error).partition("\n")[0]
+    return (first_line.partition("Error: ")[2] or first_line).rstrip(". ")
+
+
+class Database:
+    """One connection, and a folder for copies and for what does not fit in memory."""
+
+    def __init__(self, folder: Path, threads: int | None) -> None:
+        self.folder = folder
+        self._serial = itertools.count()
+        self.connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "enable_external_file_cache": False,  # it would keep every Parquet page that has been read
+                "temp_directory": str(folder / "spill"),
+            }
+        )
+        self.threads: int = min(threads or self.row("SELECT current_setting('threads')")[0], MOST_THREADS)
+        self.connection.execute(
+            f"SET threads = {self.threads}; SET python_enable_replacements = false;"
+            "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
+        )
+
+    def scratch_file(self) -> Path:
+        return self.folder / f"file{next(self._serial)}"
+
+    def view(self, table: pa.Table) -> str:
+        """The SQL name of a table in memory, which is not copied."""
+        name = f"frame{next(self._serial)}"
+        self.connection.register(name, table)
+        return name
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(query).fetchall()
+
+    def row(self, query: str) -> tuple[Any, ...]:
+        return self.rows(query)[0]
+
+    def progress(self) -> float:
+        """The share of the running query that is done."""
+        return max(0.0, self.connection.query_progress() / 100)
+
+    def batches(self, query: str, size: int) -> Iterator[pa.RecordBatch]:
+        """The result in order, at most `size` rows at a time."""
+        yield from self.connection.sql(query).to_arrow_reader(size)
+
+
+@contextlib.contextmanager
+def open_database(threads: int | None = None) -> Iterator[Database]:
+    with tempfile.TemporaryDirectory(prefix="logloss-") as folder:
+        database = Database(Path(folder), threads)
+        with database.connection:
+            try:
+                yield database
+            except RuntimeError as error:
+                if isinstance(error.__cause__, KeyboardInterrupt):  # DuckDB wraps Ctrl-C in an error of its own
+                    raise error.__cause__ from None
+                raise

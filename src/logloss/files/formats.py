@@ -1,0 +1,69 @@
+"""Open a file in whatever format its first bytes show; its name is not trusted."""
+
+import re
+from itertools import islice
+
+from logloss.errors import InputError
+from logloss.files.database import Database, literal
+from logloss.files.delimited import open_delimited
+from logloss.files.paths import MAGIC_BYTES, File, fetch
+from logloss.files.source import LONGEST_LINE, TEXT, Source, reading
+from logloss.files.text import first_lines, open_text, tidy_copy
+from logloss.files.workbook import open_workbook
+
+JSON_SAMPLE = 2000  # records whose keys become the columns
+
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_FORMATS = {b"BZh9": "bzip2", b"\xfd7zXZ": "xz", b"ARROW1": "Feather", b"\x93NUMPY": "NumPy", b"\x80": "pickle"}
+
+
+def open_file(name: str, database: Database, encoding: str | None = None) -> Source:
+    with reading(name):
+        file = fetch(name, database)
+    with reading(file.name):
+        magic = file.head(MAGIC_BYTES)
+        if magic.startswith(b"PAR1"):
+            return typed_source(file.name, f"read_parquet({file.sql}, hive_partitioning = false)", database)
+        if magic.startswith(_WORKBOOK):
+            return open_workbook(file, database)
+        if encoding:
+            file = tidy_copy(file, database, encoding)
+        elif kind := next((kind for start, kind in _OTHER_FORMATS.items() if magic.startswith(start)), None):
+            fix = "Save it as CSV (plain, gzip or zstd), Parquet or JSON Lines."
+            raise InputError(f"This is a {kind} file, which is not read.", fix, place=file.name)
+        with open_text(file) as text:
+            is_json = re.match(r'\s*(\[\s*)?\{\s*"', text.read(1024))
+        return _open_json(file, database) if is_json else open_delimited(file, database)
+
+
+def typed_source(name: str, relation: str, database: Database) -> Source:
+    """A relation that knows its own columns."""
+    names, types, *_ = zip(*database.rows(f"DESCRIBE FROM {relation}"), strict=True)
+    return Source(name, relation, tuple(name.strip() for name in names), types)
+
+
+def _open_json(file: File, database: Database) -> Source:
+    """JSON Lines, or one array of records."""
+    if file.head(3) == b"\xef\xbb\xbf" or file.head(4096).count(b"\r") > file.head(4096).count(b"\n") + 1:
+        file = tidy_copy(file, database)  # DuckDB takes neither a byte order mark nor old Mac line ends
+    is_array = file.head(1024).lstrip().startswith(b"[")
+    if not is_array:
+        first_lines(file, 1)  # refuses a line past the limit at once
+    options = (
+        f"{file.sql}, {file.sql_options}, maximum_object_size = {LONGEST_LINE},"
+        f" format = '{'array' if is_array else 'unstructured'}'"
+    )
+    records = database.rows(f"SELECT json_keys(json) FROM read_json_objects({options}) LIMIT {JSON_SAMPLE}")
+    keys = dict.fromkeys(key for (keys,) in records for key in keys or () if key)
+    if len({key.lower() for key in keys}) < len(keys):
+        raise InputError("Two keys differ only in letter case.", "Spell each key one way.", place=file.name)
+    columns = ", ".join(f"{literal(key)}: '{TEXT}'" for key in keys)
+
+    def locate(row: int) -> str:
+        with open_text(file) as text:
+            starts = (number for number, line in enumerate(text, 1) if line.lstrip().startswith("{"))
+            line = None if is_array else next(islice(starts, row, None), None)
+        return f"line {line}" if line else f"record {row + 1}"
+
+    relation = f"read_json({options}, columns = {{{columns}}})"
+    return Source(file.name, relation, tuple(key.strip() for key in keys), (TEXT,) * len(keys), locate)

@@ -1,0 +1,61 @@
+"""Read a file as lines of text, and write a copy that DuckDB cannot misread."""
+
+import codecs
+import io
+from typing import TextIO
+
+from logloss.errors import InputError
+from logloss.files.database import Database
+from logloss.files.paths import File
+from logloss.files.source import LINE_TOO_LONG, LONGEST_LINE
+
+BLANK = " \t\r\n\x1a"  # the last is the end-of-file mark of DOS
+
+
+def open_text(file: File, encoding: str = "utf-8-sig", newline: str | None = "") -> TextIO:
+    return io.TextIOWrapper(file.open(), encoding=encoding, newline=newline)
+
+
+def first_lines(file: File, most_lines: int) -> list[str]:
+    """With their line ends. Long lines make them fewer."""
+    lines: list[str] = []
+    room = LONGEST_LINE
+    with open_text(file) as text:
+        while len(lines) < most_lines and room > 0 and (line := text.readline(LONGEST_LINE + 1)):
+            if len(line) > LONGEST_LINE:
+                raise InputError(LINE_TOO_LONG, place=f"{file.name}, line {len(lines) + 1}")
+            lines.append(line)
+            room -= len(line) // 4
+    return lines
+
+
+def last_lines(file: File, size: int = 16_384) -> list[str]:
+    """The whole lines among the last bytes; none if the file is compressed, as that would mean reading it all."""
+    if file.compression:
+        return []
+    with file.path.open("rb") as stream:
+        stream.seek(max(0, file.path.stat().st_size - size))
+        return [line.decode(errors="replace") for line in stream.read().splitlines(keepends=True)[1:]]
+
+
+def tidy_copy(file: File, database: Database, encoding: str = "utf-8-sig", blank_first: int = 0) -> File:
+    """The same lines in UTF-8 with one kind of line end, those that hold only spaces and the first few emptied."""
+    try:
+        if codecs.lookup(encoding).name == "utf-8":
+            encoding = "utf-8-sig"
+        text = open_text(file, encoding, newline=None)
+    except LookupError:
+        raise InputError(f"There is no text encoding called {encoding!r}.") from None
+    path = database.scratch_file()
+    with text, path.open("w", encoding="utf-8", newline="\n") as copy:
+        try:
+            for _ in range(blank_first):
+                text.readline()
+                copy.write("\n")
+            while lines := text.readlines(1 << 20):
+                copy.write("".join([line if line.strip(BLANK) else "\n" for line in lines]))
+        except UnicodeError:
+            if encoding == "utf-8-sig":
+                raise
+            raise InputError(f"The text is not {encoding}.", "Name another with encoding=.", place=file.name) from None
+    return File(file.name, path)

@@ -1,0 +1,54 @@
+"""Excel workbooks. A sheet becomes a scratch CSV file, so that titles, blank rows and totals are handled once."""
+
+import csv
+import dataclasses
+import zipfile
+from typing import Any
+
+from logloss.errors import InputError
+from logloss.files.database import Database, reason
+from logloss.files.delimited import open_delimited
+from logloss.files.paths import File
+from logloss.files.source import Source
+
+LARGEST_WORKBOOK = 500_000_000  # bytes, unpacked; a sheet is held in memory while it is converted
+
+
+def open_workbook(file: File, database: Database) -> Source:
+    name, rows = _only_sheet(file)
+    path = database.scratch_file()
+    with path.open("w", encoding="utf-8", newline="") as copy:
+        writer = csv.writer(copy, delimiter="\t", lineterminator="\n", quoting=csv.QUOTE_ALL)
+        writer.writerows(map(_text, row) for row in rows)
+    source = open_delimited(File(file.name, path), database, line_word=f"sheet {name}, row")
+    return dataclasses.replace(source, decimal_mark=".")
+
+
+def _only_sheet(file: File) -> tuple[str, list[list[Any]]]:
+    try:
+        from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    except ImportError:
+        raise InputError("Reading a workbook needs an extra.", "pip install 'logloss[xlsx]'", place=file.name) from None
+    try:
+        if zipfile.is_zipfile(file.path):
+            with zipfile.ZipFile(file.path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > LARGEST_WORKBOOK:
+                    problem = f"The workbook unpacks to more than the limit of {LARGEST_WORKBOOK // 10**6} MB."
+                    raise InputError(problem, "Save the sheet as CSV.", place=file.name)
+        with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
+            shown = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            sheets = [workbook.get_sheet_by_name(name) for name in shown]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        problem = f"Cannot be read as a workbook: {reason(error)}."
+        raise InputError(problem, "If it is an archive, unpack it first.", place=file.name) from None
+    tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
+    if len(tables) != 1:
+        problem = f"The workbook has {len(tables)} sheets with a table: {', '.join(sheet.name for sheet in tables)}."
+        raise InputError(problem, "Save the one to score by itself.", place=file.name)
+    return tables[0].name, tables[0].to_python(skip_empty_area=False)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():  # Excel has no integers
+        return str(int(value))
+    return " ".join(str(value).splitlines())  # one line a row keeps the sheet's row numbers

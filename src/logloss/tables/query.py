@@ -1,0 +1,77 @@
+"""The SQL that reads a layout's columns from each source."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from logloss.files.source import TEXT, Source
+from logloss.tables.cells import Cells, is_numeric
+from logloss.tables.layout import Layout, Pick
+from logloss.tables.table import Table, index_in
+
+# Rows are marked, not filtered, so that a row's position in the result is its position in the file.
+STATE = '"#state"'
+KEPT, BLANK, UNMATCHED = range(3)
+
+Kind = Literal["number", "numeric truth", "label", "group", "cluster", "id"]
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column of one table, read in one way."""
+
+    table: int
+    name: str
+    kind: Kind
+    list_width: int | None = None
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("number", "numeric truth")
+
+
+def fields_of(pick: Pick | None, kind: Kind) -> list[Field]:
+    return [Field(pick.table, name, kind, pick.list_width) for name in pick.names] if pick else []
+
+
+def truth_fields(layout: Layout, pick: Pick | None) -> list[Field]:
+    return fields_of(pick, "numeric truth" if layout.truth_is_numbers else "label")
+
+
+def all_fields(layout: Layout) -> list[Field]:
+    def each() -> Iterator[Field]:
+        yield from truth_fields(layout, layout.truth)
+        for model in layout.models:
+            yield from fields_of(model.proba, "number") + truth_fields(layout, model.own_truth)
+        yield from fields_of(layout.weight, "number")
+        yield from (field for pick in layout.by for field in fields_of(pick, "group"))
+        yield from (field for pick in layout.cluster for field in fields_of(pick, "cluster"))
+        yield from (field for pick in layout.ids for field in fields_of(pick, "id"))
+
+    return list(dict.fromkeys(each()))
+
+
+def alias(position: int) -> str:
+    return f'"#field{position}"'
+
+
+def select(table: Table, cells: Cells, fields: dict[int, Field]) -> str:
+    """The given fields, by their position among all, and then the state of the row."""
+    columns = [f"{_value(table, cells, field)} AS {alias(position)}" for position, field in fields.items()]
+    blank = f"WHEN {cells.blank()} THEN {BLANK}" if cells.source.has_blank_rows and not cells.plain else ""
+    state = f"(CASE {blank} WHEN {table.condition} THEN {KEPT} ELSE {UNMATCHED} END)::UTINYINT AS {STATE}"
+    return f"SELECT {', '.join([*columns, state])} FROM {table.relations[cells.source]}"
+
+
+def _value(table: Table, cells: Cells, field: Field) -> str:
+    index, shared_type = index_in(cells.source, field.name), table.shared_type(field.name)
+    precision = "FLOAT" if shared_type.startswith("FLOAT") else "DOUBLE"  # `eps="auto"` and `like=` depend on it
+    if field.list_width:
+        return f"({cells.numbers(index, field.list_width)})::{precision}[{field.list_width}]"
+    if field.is_number:
+        return f"({cells.number(index, is_truth=field.kind == 'numeric truth')})::{precision}"
+    if field.kind == "id":
+        return cells.id(index)
+    if field.kind == "label" and not is_numeric(shared_type):
+        return f"{Source.column(index)}::{TEXT}"  # tidied later, once for each distinct value
+    return cells.key(index, as_text=shared_type == TEXT)

@@ -1,0 +1,144 @@
+"""Batches of a layout's fields from one table, and the thread that reads ahead of their use."""
+
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from logloss.files.source import Source
+from logloss.tables.arrays import has_nulls
+from logloss.tables.query import Field, select
+from logloss.tables.table import Table
+
+BATCH_CELLS = 1 << 20
+READ_AHEAD = 128 << 20  # bytes: about what is read while Numba loads
+
+Positions = range | NDArray[np.integer[Any]]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The fields in order, and then the state of each row or, after a join, its position in each table."""
+
+    columns: pa.RecordBatch
+    start: int | None  # the position of the first row; None after a join
+    progress: float  # the share of the work that is done
+
+
+@dataclass
+class Counts:
+    """Rows that were read but not scored."""
+
+    dropped: int = 0  # for a missing value
+    filtered: int = 0  # by the condition
+    extra: int = 0  # predictions whose id the truth does not have
+
+
+@dataclass
+class Numbering:
+    """Numbers the rows of a table through all its sources, blank and filtered ones too."""
+
+    table: Table
+    starts: list[int] = field(default_factory=list)
+
+    def sources_of(self, positions: Any) -> Any:
+        return np.searchsorted(self.starts, positions, side="right") - 1
+
+    def find(self, position: int) -> tuple[Source, int]:
+        index = int(self.sources_of(position))
+        return self.table.sources[index], position - self.starts[index]
+
+    def place(self, position: int) -> str:
+        source, row = self.find(position)
+        return source.place(row)
+
+
+def batch_rows(fields: Sequence[Field]) -> int:
+    return max(1, BATCH_CELLS // sum(field.list_width or 1 for field in fields))
+
+
+def read_table(numbering: Numbering, fields: Sequence[Field]) -> Iterator[Batch]:
+    table, position = numbering.table, 0
+    for done, source in enumerate(table.sources):
+        numbering.starts.append(position)
+        with source.reading():
+            for columns in _read_source(table, source, fields):
+                yield Batch(columns, position, (done + table.database.progress()) / len(table.sources))
+                position += len(columns)
+
+
+def _read_source(table: Table, source: Source, fields: Sequence[Field]) -> Iterator[pa.RecordBatch]:
+    """Plain casts are a quarter faster, as DuckDB moves them into its parser. They serve until one of them fails."""
+    cells, given = table.cells(source), 0
+    if cells.may_be_plain:
+        query = select(table, replace(cells, plain=True), dict(enumerate(fields)))
+        for columns in table.database.batches(query, batch_rows(fields)):
+            if any(field.is_number and has_nulls(columns[index]) for index, field in enumerate(fields)):
+                break
+            yield columns
+            given += len(columns)
+        else:
+            return
+    for columns in table.database.batches(select(table, cells, dict(enumerate(fields))), batch_rows(fields)):
+        if given < len(columns):
+            yield columns.slice(given)
+        given = max(0, given - len(columns))
+
+
+@contextlib.contextmanager
+def read_ahead(batches: Iterator[Batch], interrupt: Callable[[], object]) -> Iterator[Iterator[Batch]]:
+    """Starts at once. DuckDB works only while it is waited for, and waiting here leaves Ctrl-C to Python."""
+    ready: deque[Batch | BaseException | None] = deque()
+    changed = threading.Condition()
+    held, stopped = 0, False
+
+    def produce() -> None:
+        nonlocal held
+        ending: BaseException | None = None
+        try:
+            for batch in batches:
+                with changed:
+                    ready.append(batch)
+                    held += batch.columns.get_total_buffer_size()
+                    changed.notify()
+                    while held >= READ_AHEAD and not stopped:
+                        changed.wait()
+                if stopped:
+                    break
+        except BaseException as error:
+            ending = error
+        with changed:
+            ready.append(ending)
+            changed.notify()
+
+    def consume() -> Iterator[Batch]:
+        nonlocal held
+        while True:
+            with changed:
+                changed.wait_for(lambda: ready)
+                item = ready.popleft()
+                if not isinstance(item, Batch):
+                    break
+                held -= item.columns.get_total_buffer_size()
+                changed.notify()
+            yield item
+        if item:
+            raise item
+
+    reader = threading.Thread(target=produce, name="logloss-reader", daemon=True)
+    reader.start()
+    try:
+        yield consume()
+    finally:
+        with changed:
+            stopped = True
+            changed.notify()
+        while reader.is_alive():
+            interrupt()
+            reader.join(0.01)

@@ -1,0 +1,152 @@
+"""Sources with the same columns, end to end, and the ways to name those columns."""
+
+import difflib
+import fnmatch
+import functools
+import math
+import os
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from logloss.errors import InputError
+from logloss.files.database import Database
+from logloss.files.formats import open_file
+from logloss.files.paths import expand
+from logloss.files.source import TEXT, Source
+from logloss.tables.cells import NO_LABEL, Cells
+from logloss.tables.frames import open_frame
+from logloss.tables.request import Columns, Request, as_list
+from logloss.tables.sample import Column, sample_columns
+
+EVERY_ROW = "true"
+
+
+def paths_in(source: Any) -> list[str]:
+    """The files that a path, a pattern or a list of them stands for."""
+    return [part for part in _parts(source) if isinstance(part, str)]
+
+
+def _parts(source: Any) -> list[Any]:
+    if isinstance(source, list | tuple):
+        return [part for item in source for part in _parts(item)]
+    return list(expand(source)) if isinstance(source, str | os.PathLike) else [source]
+
+
+def listing(names: Collection[object], most: int = 12) -> str:
+    shown = ", ".join(repr(name) for name, _ in zip(names, range(most), strict=False))
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+class Table:
+    """A path, a pattern, a table in memory, or a list of them."""
+
+    def __init__(self, source: Any, database: Database, request: Request) -> None:
+        parts = _parts(source)
+        if not parts:
+            raise InputError("There are no files to read.")
+        paths = [os.path.realpath(part) for part in parts if isinstance(part, str)]
+        if len(set(paths)) < len(paths):
+            twice = next(path for index, path in enumerate(paths) if path in paths[:index])
+            raise InputError(f"{os.path.basename(twice)} is named twice, so its rows would count twice.")
+        self.database = database
+        self.na = [word.strip().lower() for word in as_list(request.get("na"))]
+        self.sources = [
+            open_file(part, database, request.get("encoding")) if isinstance(part, str) else open_frame(part, database)
+            for part in parts
+        ]
+        self.condition = EVERY_ROW
+        self.relations = {source: source.sql for source in self.sources}  # what the condition is applied to
+        self.names = self.sources[0].names
+        self.name = self.sources[0].name + (f" and {len(parts) - 1:,} more" if len(parts) > 1 else "")
+
+    def cells(self, source: Source) -> Cells:
+        return Cells(source, self.na)
+
+    def matching(self, source: Source) -> str:
+        """SQL for the rows of a source that meet the condition."""
+        return f"(FROM {self.relations[source]} WHERE {self.condition})"
+
+    @functools.cached_property
+    def sample(self) -> dict[str, Column]:
+        """The first rows of each column that has a name."""
+        for source in self.sources:
+            if columns := sample_columns(self.matching(source), self.cells(source), self.database):
+                found = {name: _matches(name, source.names) for name in self.names if name}
+                absent = Column("", [], columns[0].numbers * math.nan)  # reading it will name the file that lacks it
+                return {name: replace(columns[at[0]] if at else absent, name=name) for name, at in found.items()}
+        meeting = "" if self.condition == EVERY_ROW else f" that meet {self.condition}"
+        raise InputError(f"There are no rows{meeting}.", place=self.name)
+
+    def has(self, name: str) -> bool:
+        return bool(_matches(name, self.names))
+
+    def find(self, columns: Columns, taken: Collection[str] = ()) -> list[str]:
+        """The columns that names, lists and patterns stand for. A pattern passes over those that are `taken`."""
+        found: list[str] = []
+        for text in as_list(columns):
+            for name in [text] if self.has(text) else text.split(","):
+                pattern = _fold(name).replace("[", "[[]")
+                if self.has(name) or not ("*" in name or "?" in name):
+                    found.append(self.names[index_of(name, self.names, self.name)])
+                elif matches := [n for n in self.names if n not in taken and fnmatch.fnmatchcase(_fold(n), pattern)]:
+                    found += filter(None, matches)
+                else:
+                    raise InputError(f"No column matches {name!r}. There are {listing(self.names)}.", place=self.name)
+        if len(set(found)) < len(found):
+            raise InputError(f"A column comes twice among {listing(found)}.", place=self.name)
+        return found
+
+    def shared_type(self, name: str) -> str:
+        """A column's type if all the sources agree on it; otherwise it is compared as text."""
+        types = {source.types[index_in(source, name)] for source in self.sources}
+        return types.pop() if len(types) == 1 else TEXT
+
+    def distinct(self, name: str) -> Iterator[str]:
+        """A column's values as text, each once, as far into the table as the caller goes."""
+        seen: set[str] = set()
+        missing = {*NO_LABEL, *self.na}
+        for source in self.sources:
+            query = f"SELECT {Source.column(index_in(source, name))}::{TEXT} FROM {self.matching(source)}"
+            with source.reading():
+                for batch in self.database.batches(query, 1 << 17):
+                    texts = (value.strip() for value in batch[0].unique().to_pylist() if value)
+                    fresh = [text for text in dict.fromkeys(texts) if text not in seen and text.lower() not in missing]
+                    seen.update(fresh)
+                    yield from fresh
+
+
+def index_in(source: Source, name: str) -> int:
+    return index_of(name, source.names, source.name)
+
+
+def index_of(name: str, names: Sequence[str], place: str) -> int:
+    matches = _matches(name, names)
+    if len(matches) > 1:
+        raise InputError(f"{len(matches)} columns are called {name!r}.", "Give each its own name.", place=place)
+    if not matches:
+        close = difflib.get_close_matches(name, names, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"There are {listing(names)}."
+        raise InputError(f"No column is called {name!r}. {hint}", place=place)
+    return matches[0]
+
+
+def _matches(name: str, names: Sequence[str]) -> list[int]:
+    exact, folded = _indexes(tuple(names))
+    return exact.get(name.strip()) or folded.get(_fold(name), [])
+
+
+@functools.lru_cache(maxsize=8)
+def _indexes(names: tuple[str, ...]) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+    exact: dict[str, list[int]] = {}
+    folded: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        if name:
+            exact.setdefault(name, []).append(index)
+            folded.setdefault(_fold(name), []).append(index)
+    return exact, folded
+
+
+def _fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())

@@ -1,0 +1,102 @@
+"""The user's SQL condition, split among the tables that have its columns."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import duckdb
+
+from logloss.errors import InputError
+from logloss.files.database import Database, identifier, literal, reason
+from logloss.files.source import TEXT, Source
+from logloss.tables.table import Table, index_in, listing
+
+QUOTING = "In SQL, text goes in 'single quotes' and a column name with spaces in \"double quotes\"."
+
+
+def apply_condition(where: str | None, tables: Sequence[Table]) -> None:
+    """Each part of `a AND b` goes to every table that has all of its columns."""
+    shares: list[dict[str, list[str]]] = [{} for _ in tables]
+    for sql, names in _parts(where, tables[0].database) if where else ():
+        owners = [share for share, table in zip(shares, tables, strict=True) if all(map(table.has, names))]
+        if unknown := [name for name in names if not any(table.has(name) for table in tables)]:
+            known = listing([name for table in tables for name in table.names])
+            raise InputError(f"The condition names {listing(unknown)}, but the columns are {known}.", QUOTING)
+        if not owners:
+            raise InputError(f"No one file has all of {listing(names)}.", "Only AND can combine columns of two files.")
+        for share in owners:
+            share[sql] = names
+    for share, table in zip(shares, tables, strict=True):
+        named = list({name.lower(): name for names in share.values() for name in names}.values())
+        if share:
+            _restrict(table, " AND ".join(share), named)
+        _refuse_totals(table, named)
+
+
+def _restrict(table: Table, condition: str, names: Sequence[str]) -> None:
+    table.condition = condition
+    numeric = [name for name in names if _holds_numbers(table, name)]
+    for source in table.sources:
+        named = "".join(f", {_value(table, source, name, name in numeric)} AS {identifier(name)}" for name in names)
+        table.relations[source] = f"(SELECT *{named} FROM {source.sql})"
+        try:
+            table.database.rows(f"DESCRIBE FROM {table.matching(source)}")
+        except duckdb.Error as error:
+            raise InputError(f"The condition cannot be applied: {reason(error)}.", place=source.name) from None
+
+
+def _value(table: Table, source: Source, name: str, as_number: bool) -> str:
+    index, cells = index_in(source, name), table.cells(source)
+    if as_number:
+        return f"nullif({cells.number(index)}, 'nan'::DOUBLE)"
+    return cells.key(index, as_text=True) if source.types[index] == TEXT else Source.column(index)
+
+
+def _refuse_totals(table: Table, named: Sequence[str]) -> None:
+    """Unless the condition leaves the row out, or speaks of its column and so has settled the matter."""
+    for source in table.sources:
+        if not source.totals or source.totals[0] in (index_in(source, name) for name in named):
+            continue
+        index, word = source.totals
+        with source.reading():
+            is_totals = f"{table.cells(source).key(index, as_text=True)} = {literal(word)}"
+            if table.database.rows(f"FROM {table.matching(source)} WHERE {is_totals} LIMIT 1"):
+                problem = f"{word!r} looks like a totals row, not a prediction."
+                fix = "Delete it, or say which rows count with a where= on its column."
+                raise InputError(problem, fix, place=f"{source.name}, last row")
+
+
+def _holds_numbers(table: Table, name: str) -> bool:
+    """Judged on every row, since a late word must not be dropped as a failed number. Codes like 007 stay text."""
+    if table.shared_type(name) != TEXT:
+        return False
+    for source in table.sources:
+        index = index_in(source, name)
+        is_code = f"regexp_full_match({Source.column(index)}::{TEXT}, '0[0-9]+|[0-9]{{16,}}')"
+        other = f"FROM {source.sql} WHERE {table.cells(source).number(index)} IS NULL OR {is_code} LIMIT 1"
+        with source.reading():
+            if table.database.rows(f"SELECT 1 {other}"):
+                return False
+    return True
+
+
+def _parts(where: str, database: Database) -> Iterator[tuple[str, list[str]]]:
+    """Each term of the conjunction as DuckDB's parser writes it back, with the columns that it names."""
+    statement = literal(f"SELECT 1 WHERE ({where}\n)")
+    tree = json.loads(database.row(f"SELECT json_serialize_sql({statement})")[0])
+    if tree["error"] or len(tree["statements"]) != 1 or not tree["statements"][0]["node"].get("where_clause"):
+        raise InputError(f"{where!r} is not a condition: {tree.get('error_message', 'it is a query')}.", QUOTING)
+    query = tree["statements"][0]["node"]
+    whole = query["where_clause"]
+    for term in whole["children"] if whole["type"] == "CONJUNCTION_AND" else [whole]:
+        query["where_clause"] = term
+        sql = database.row(f"SELECT json_deserialize_sql({literal(json.dumps(tree))})")[0]
+        yield sql.partition(" WHERE ")[2], list(dict.fromkeys(_column_names(term)))
+
+
+def _column_names(node: Any) -> Iterator[str]:
+    if isinstance(node, dict) and node.get("class") == "COLUMN_REF":
+        yield node["column_names"][0]
+    elif isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _column_names(child)
