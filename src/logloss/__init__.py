@@ -4,6 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from logloss.analysis.calibration import Calibration as Calibration
+    from logloss.analysis.comparison import Comparison as Comparison
+    from logloss.analysis.explanation import Explanation as Explanation
+    from logloss.api.analyses import calibration as calibration
+    from logloss.api.analyses import compare as compare
+    from logloss.api.analyses import explain as explain
     from logloss.api.metrics import log_loss as log_loss
     from logloss.api.metrics import row_losses as row_losses
     from logloss.api.scoring import scorer as scorer
@@ -17,6 +23,12 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `logloss --help` needs no Numba and a call on arrays needs no DuckDB.
 _MODULE_OF = {
+    "explain": "api.analyses",
+    "compare": "api.analyses",
+    "calibration": "api.analyses",
+    "Explanation": "analysis.explanation",
+    "Comparison": "analysis.comparison",
+    "Calibration": "analysis.calibration",
     "InputError": "errors",
     "Options": "options",
     "Summary": "summary.records",

@@ -19,6 +19,23 @@ class Convention(NamedTuple):
     takes_logits: bool = False
     sorts_labels: bool = False  # columns follow sorted labels, whatever their names or the order of `labels`
 
+    def eps(self, epsilon: float, yes_or_no: bool) -> float:
+        """The clip, for values of a float type with this epsilon."""
+        return (epsilon if self.floor is None else self.floor) if yes_or_no or self.floors_classes else 0.0
+
+    @property
+    def habits(self) -> str:
+        floor = "the float type's epsilon" if self.floor is None else f"{self.floor:.3g}"
+        habits = [
+            f"it clips {'' if self.floors_classes else 'a single column '}at {floor}",
+            *["adds that inside each yes/no logarithm"] * bool(self.binary_offset),
+            *["rescales rows to sum to 1"] * (self.rescale != "never"),
+            *["divides weighted losses by the row count"] * (self.counts_rows != "never"),
+            *["works in float32, as other tools may too"] * self.float32,
+            *["takes the columns to follow the sorted labels"] * self.sorts_labels,
+        ]
+        return ", ".join(habits[:-1]) + " and " * (len(habits) > 1) + habits[-1]
+
 
 _SKLEARN = Convention("scikit-learn 1.5 to 1.9", None, sorts_labels=True)
 _OLD_SKLEARN = _SKLEARN._replace(clips_before_complement=True, rescale="after")

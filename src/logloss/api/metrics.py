@@ -24,12 +24,14 @@ def log_loss(
     Raises:
         InputError: A `ValueError` that names the first bad row, the likely cause and the fix.
     """
-    if (y_proba is None) is (y_pred is None):
-        raise TypeError("log_loss() takes the predictions once: as its second argument, y_proba= or y_pred=")
-    if y_proba is None:
-        y_proba = y_pred
+    if y_proba is None or y_pred is not None:
+        y_proba = predictions(y_proba, y_pred)
     if normalize and not options and (mean := plain_mean(y_true, y_proba)) is not None:
         return mean
+    if is_lazy(y_true, y_proba):
+        from logloss.api.distributed import log_loss_of_chunks
+
+        return log_loss_of_chunks(y_true, y_proba, normalize, options)
     batch, totals = on_whole(total, y_true, y_proba, options)
     return mean_loss(batch, totals) if normalize or totals.rows == 0 else defined(totals.loss)
 
@@ -38,3 +40,14 @@ def row_losses(y_true: Any, y_proba: Any, **options: Unpack[Options]) -> NDArray
     """The unweighted loss of each row, NaN where it is ignored. Rows shaped (batch, sequence) keep that shape."""
     batch, losses = on_whole(each_loss, y_true, y_proba, options)
     return losses.reshape(batch.shape)
+
+
+def predictions(y_proba: Any, y_pred: Any) -> Any:
+    if (y_proba is None) is (y_pred is None):
+        raise TypeError("Give the predictions once: as the second argument, as y_proba= or as y_pred=.")
+    return y_pred if y_proba is None else y_proba
+
+
+def is_lazy(y_true: Any, y_proba: Any) -> bool:
+    """Whether either is a Dask collection."""
+    return hasattr(type(y_true), "__dask_graph__") or hasattr(type(y_proba), "__dask_graph__")

@@ -4,6 +4,9 @@ import copy
 from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Self, Unpack
 
+from logloss.analysis.findings import with_findings
+from logloss.analysis.sample import Reservoir
+from logloss.api.metrics import is_lazy, predictions
 from logloss.errors import InputError
 from logloss.inputs.blocks import Array
 from logloss.inputs.order import Reading, option_labels
@@ -22,18 +25,17 @@ def evaluate(y_true: Any, y_proba: Any, *, by: Any = None, cluster: Any = None, 
         cluster: Keys of rows that are not independent, such as one user's. The interval then allows for that.
         options: See `Options`.
     """
-    _, ledger = on_whole(lambda batch: enter(batch, by, cluster), y_true, y_proba, options)
-    return summarize(ledger)
+    if is_lazy(y_true, y_proba):
+        from logloss.api.distributed import evaluate_chunks
+
+        return evaluate_chunks(y_true, y_proba, by, cluster, options)
+    batch, ledger = on_whole(lambda batch: enter(batch, by, cluster), y_true, y_proba, options)
+    return with_findings(summarize(ledger), batch)
 
 
 def d2_log_loss_score(y_true: Any, y_proba: Any = None, *, y_pred: Any = None, **options: Unpack[Options]) -> float:
     """The share of the baseline's loss that the predictions remove. NaN if the baseline is 0."""
-    if (y_proba is None) is (y_pred is None):
-        raise TypeError("d2_log_loss_score() takes the predictions once: as its second argument, y_proba= or y_pred=")
-    _, ledger = on_whole(
-        lambda batch: enter(batch, None, None), y_true, y_pred if y_proba is None else y_proba, options
-    )
-    return summarize(ledger).skill
+    return evaluate(y_true, predictions(y_proba, y_pred), **options).skill
 
 
 class Tally:
@@ -45,6 +47,7 @@ class Tally:
     """
 
     _reading: ClassVar[Reading] = Reading.STREAM
+    _samples: ClassVar[bool] = False  # whether to keep some rows, for the findings that need them
 
     def __init__(self, **options: Unpack[Options]) -> None:
         check_options(options)
@@ -55,6 +58,7 @@ class Tally:
                 options[name] = option_labels(options[name])  # type: ignore[literal-required]
         self._options = options
         self._ledger: Ledger | None = None
+        self._sample = Reservoir() if self._samples else None
 
     @property
     def classes(self) -> Sequence[Hashable] | None:
@@ -77,6 +81,8 @@ class Tally:
         done = on_part(lambda batch: enter(batch, by, cluster, out), y_true, y_proba, options, self._reading, settled)
         if done is not None:
             self._ledger = done[1] if self._ledger is None else self._ledger + done[1]
+            if self._sample is not None:
+                self._sample.add(done[0])
         return self
 
     def __add__(self, other: "Tally") -> Self:
@@ -98,7 +104,7 @@ class Tally:
         return copy.copy(self) if other == 0 else NotImplemented
 
     def summary(self) -> Summary:
-        return summarize(self._ledger)
+        return with_findings(summarize(self._ledger), None if self._sample is None else self._sample.rows)
 
     def __repr__(self) -> str:
         rows = 0 if self._ledger is None else self._ledger.rows
@@ -106,6 +112,7 @@ class Tally:
 
 
 class TableTally(Tally):
-    """Use this one for files and tables, where pairs such as -1/1 and yes/no also explain themselves, and integers may come as text."""
+    """For one pass over a table. Pairs such as yes/no explain themselves there, and integers may come as text."""
 
     _reading = Reading.TABLE
+    _samples = True

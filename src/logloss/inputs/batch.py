@@ -16,7 +16,7 @@ from logloss.inputs.codes import Coded
 from logloss.inputs.containers import read
 from logloss.inputs.matrices import read_multilabel, read_shares
 from logloss.inputs.order import Reading
-from logloss.inputs.truth import Context, Form, Truth, read_column
+from logloss.inputs.truth import IGNORED, Context, Form, Truth, read_column
 from logloss.options import DEFAULT_EPS, SUM_SLACK, Options
 
 Scale = Literal["probabilities", "scores", "logits"]  # scores are to be divided by their row's sum
@@ -59,6 +59,28 @@ class Batch:
         truth, values, weights = (_take(array, rows) for array in (self.truth, self.values, self.weights))
         return dataclasses.replace(self, truth=truth, values=values, weights=weights, shape=(len(values),), given=truth)
 
+    def reordered(self, columns: Sequence[int]) -> "Batch":
+        """Checked rows, read as if class k had the column `columns[k]`."""
+        order = np.asarray(columns)
+
+        def moved(truth: Array) -> Array:
+            if truth.ndim == 2:
+                return truth[:, np.argsort(order)]
+            ignored = truth == self.ignore
+            if self.form == "binary":
+                return np.where(ignored, IGNORED, 1.0 - truth.astype(np.float64) if order[0] else truth)
+            return np.where(ignored, IGNORED, order.take(np.where(ignored, 0, truth).astype(np.intp)))
+
+        ignore = self.ignore if self.ignore is None or self.truth.ndim == 2 else IGNORED
+        return dataclasses.replace(self, truth=converted(self.truth, moved), ignore=ignore)
+
+    def kept(self) -> Array:
+        """The positions of the rows that are not wholly ignored."""
+        if self.ignore is None:
+            return np.arange(len(self))
+        marks = ((block != self.ignore).reshape(len(block), -1).any(axis=1) for block in each_block(self.truth))
+        return np.flatnonzero(np.concatenate(list(marks)))
+
 
 def _take(array: Any, rows: slice | Array) -> Any:
     if array is None:
@@ -94,8 +116,7 @@ def read_batch(
         scale = "scores"
     epsilon = predictions.epsilon or epsilon_of(values.dtype)
     if convention and scale == "probabilities":
-        default_eps = epsilon if convention.floor is None else convention.floor
-        default_eps *= convention.floors_classes or known.form in ("binary", "multilabel")
+        default_eps = convention.eps(epsilon, known.form in ("binary", "multilabel"))
     else:
         default_eps = 0.0 if scale == "logits" else DEFAULT_EPS
     eps = options.get("eps")

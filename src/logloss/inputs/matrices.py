@@ -46,7 +46,7 @@ def read_shares(rows: Rows, names: Names, context: Context) -> Truth:
             shares[(block == filler).all(axis=1) if column is None else block[:, column] == 1] = IGNORED
         return shares
 
-    ignore = float(IGNORED) if ignoring else None
+    ignore = IGNORED if ignoring else None
     return Truth(converted(rows, prepared), context.form("distribution"), classes, True, ignore)
 
 

@@ -17,7 +17,7 @@ from logloss.options import Options
 
 Form = Literal["binary", "multilabel", "labelled", "distribution"]
 
-IGNORED, UNKNOWN = -1, -2
+IGNORED, UNKNOWN = -1.0, -2.0  # in place of a column number
 GLANCE = 256  # rows
 _STAND_IN = -(2.0**60)
 
@@ -124,7 +124,7 @@ def _labels(coded: Coded, context: Context) -> Truth:
     for code, label in zip(used, labels, strict=True):
         column = IGNORED if context.is_ignored(label) else classes.column_of(label)
         columns[code] = UNKNOWN if column is None else column
-    ignore = float(IGNORED) if IGNORED in columns else None
+    ignore = IGNORED if IGNORED in columns else None
     return Truth(converted(coded.codes, columns.take), context.form("labelled"), classes, ignore=ignore)
 
 
@@ -149,5 +149,5 @@ def _soft(rows: Rows, context: Context, ignore: float | None) -> Truth:
         return in_order[:, 1] if context.width == 1 else in_order
 
     return Truth(
-        converted(rows, shares), context.form("distribution"), classes, True, None if ignore is None else float(IGNORED)
+        converted(rows, shares), context.form("distribution"), classes, True, None if ignore is None else IGNORED
     )

@@ -5,7 +5,20 @@ import math
 import numpy as np
 
 from logloss.jit.compile import inline
-from logloss.jit.lanes import Lanes, add_bits, and_bits, fma, from_exponent, maximum, subtract_bits, to_exponent, where
+from logloss.jit.lanes import (
+    WIDTH,
+    Lanes,
+    add_bits,
+    and_bits,
+    fma,
+    from_exponent,
+    lane,
+    lane_sum,
+    maximum,
+    subtract_bits,
+    to_exponent,
+    where,
+)
 
 # ln 2 in two parts. The first has 40 bits, so its product with any exponent is exact.
 _LN2_HIGH, _LN2_LOW = 0.6931471805592082, 7.371002565167799e-13
@@ -99,3 +112,12 @@ def multiply_exactly(product: Lanes, error: Lanes, factor: Lanes, factor_error: 
 def rounded(total: Lanes, error: Lanes) -> Lanes:
     """The value of a sum from `add_exactly`. An infinite term leaves NaN in the error."""
     return where(abs(total) < math.inf, total + error, total)
+
+
+@inline
+def folded(total: Lanes, error: Lanes) -> tuple[float, float]:
+    """The lanes of such a sum, added up into one number and its error."""
+    high, low = 0.0, lane(lane_sum(error), 0)
+    for index in range(WIDTH):
+        high, low = add_exactly(high, low, lane(total, index))
+    return high, low if math.isfinite(high) else 0.0

@@ -48,4 +48,4 @@ def imitated(batch: Batch, convention: Convention) -> Batch:
     counted, count = np.hstack([kept, kept]), kept.sum(axis=1, keepdims=True)
     shares = np.where(count > 0, np.where(counted, np.hstack([1 - yes, yes]), 0.0) / np.maximum(count, 1), IGNORED)
     values = np.where(counted, changed.values[:], 1.0)
-    return dataclasses.replace(changed, form="distribution", truth=shares, values=values, ignore=float(IGNORED))
+    return dataclasses.replace(changed, form="distribution", truth=shares, values=values, ignore=IGNORED)

@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from logloss.jit.arithmetic import add_exactly, minus_log, multiply_exactly
+from logloss.jit.arithmetic import add_exactly, folded, minus_log, multiply_exactly
 from logloss.jit.compile import inline, kernel
-from logloss.jit.lanes import WIDTH, Lanes, Mask, any_lane, lane, lane_max, lane_sum, lanes, maximum, numbered, where
+from logloss.jit.lanes import WIDTH, Mask, any_lane, lane, lane_max, lane_sum, lanes, maximum, numbered, where
 from logloss.jit.memory import store
 from logloss.kernels import classes, events, forms
 from logloss.kernels.cursor import Cursor, per_row
@@ -38,14 +38,6 @@ _FORMS: dict[str, Callable[[str, bool], forms.Form]] = {
 @inline
 def _first_lane(flags: Mask) -> int:
     return -int(lane(lane_max(where(flags, -numbered(0), -math.inf)), 0))
-
-
-@inline
-def _fold(total: Lanes, error: Lanes) -> tuple[float, float]:
-    high, low = 0.0, lane(lane_sum(error), 0)
-    for index in range(WIDTH):
-        high, low = add_exactly(high, low, lane(total, index))
-    return high, low if math.isfinite(high) else 0.0
 
 
 @functools.cache
@@ -108,7 +100,7 @@ def loop(form_name: str, scale: str, soft: bool, across: bool) -> Callable[..., 
                 total, total_error = add_exactly(
                     total, total_error, minus_log(product, product_error / product) + extra
                 )
-        sums = _fold(total, total_error) + ((0.0, 0.0) if weights is None else _fold(weight, weight_error))
+        sums = folded(total, total_error) + ((0.0, 0.0) if weights is None else folded(weight, weight_error))
         return (-1,) + sums + (int(lane(lane_sum(ignored), 0)), lane(lane_max(gap), 0))  # noqa: RUF005
 
     score.__qualname__ = f"score_{form_name}_{scale}_{'soft' if soft else 'hard'}_{'across' if across else 'down'}"

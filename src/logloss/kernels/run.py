@@ -1,8 +1,8 @@
 """Run the kernels over a batch, a block at a time, on all cores."""
 
-import dataclasses
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from logloss.inputs.arrays import NATIVE
 from logloss.inputs.batch import Batch
 from logloss.inputs.blocks import BLOCK_CELLS, Array, flattened, slices
+from logloss.inputs.truth import IGNORED
 from logloss.jit.threads import in_parallel
 from logloss.kernels.habits import imitated
 from logloss.kernels.loop import loop
@@ -99,7 +100,7 @@ def most_threads(batch: Batch) -> int:
 def entries(batch: Batch) -> Batch:
     """Each yes-or-no entry of a multilabel batch as a row of its own, without weights."""
     truth, values = flattened(batch.truth), flattened(batch.values)
-    return dataclasses.replace(batch, form="binary", truth=truth, values=values, weights=None)
+    return replace(batch, form="binary", truth=truth, values=values, weights=None)
 
 
 def total(batch: Batch) -> Totals:
@@ -123,6 +124,22 @@ def each_loss(batch: Batch) -> Array:
         score_block(batch, rows, losses[rows], np.empty(rows.stop - rows.start, np.bool_))
 
     in_parallel(fill, blocks_of(batch), most_threads(batch))
+    return losses
+
+
+def class_losses(block: Batch) -> Array:
+    """The loss that each row of a block would have under each class. Ignored rows are not scored and get 0."""
+    truth = block.truth[:]
+    kept = truth != block.ignore if truth.ndim == 1 else (truth != block.ignore).all(axis=1)
+    if block.width == 1:
+        sides = [replace(block, truth=np.where(kept, side, IGNORED), soft=False, ignore=IGNORED) for side in (0.0, 1.0)]
+        losses = np.column_stack([each_loss(side) for side in sides])
+    else:
+        every = np.broadcast_to(np.where(kept, 1.0, IGNORED)[:, None], block.values.shape)
+        losses = np.empty(block.values.shape)
+        every_class = replace(block, form="distribution", truth=every, weights=None, slack=math.inf, ignore=IGNORED)
+        score_block(every_class, slice(0, None), np.empty(len(block)), np.empty(len(block), np.bool_), losses)
+    losses[~kept] = 0.0
     return losses
 
 

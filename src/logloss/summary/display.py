@@ -14,14 +14,20 @@ if TYPE_CHECKING:
 _HTML = '<pre style="font-family:Menlo,Consolas,monospace;line-height:1.3;overflow-x:auto">{code}</pre>'
 
 
-class Record:
-    def __rich__(self) -> "RenderableType":
-        raise NotImplementedError
+class Plain:
+    """A dataclass that can become JSON."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for strict JSON: undefined is None and infinity is "inf"."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
-        return {field.name: plain(getattr(self, field.name)) for field in fields if not field.name.startswith("_")}
+        return {field.name: plain(getattr(self, field.name)) for field in fields}
+
+
+class Record(Plain):
+    """One that also prints well."""
+
+    def __rich__(self) -> "RenderableType":
+        raise NotImplementedError
 
     def _printed(self, width: int) -> "Console":
         from rich.console import Console
@@ -124,3 +130,9 @@ def titled(title: str, *body: "RenderableType") -> "RenderableType":
     from rich.console import Group
 
     return Group(text(title, "bold"), *body)
+
+
+def indented(body: "RenderableType") -> "RenderableType":
+    from rich.padding import Padding
+
+    return Padding(body, (0, 0, 0, 3), expand=False)

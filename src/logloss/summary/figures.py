@@ -8,7 +8,8 @@ import numpy as np
 from logloss.inputs.blocks import Array
 from logloss.summary.intervals import Spread, interval, spread_of_clusters, spread_of_rows
 from logloss.tally.ledger import NO_CLASS, Ledger
-from logloss.tally.sums import ROWS, Pile, Sums, U, W, concatenated, positions, weighted_form
+from logloss.tally.moments import ROWS, U, W, weighted_form
+from logloss.tally.sums import Pile, Sums, concatenated, positions
 
 
 class ByClass(NamedTuple):
@@ -79,7 +80,7 @@ def figures_of(ledger: Ledger, grouped: bool) -> Figures:
         classes = _class_sums(cells, shares)
         by_class = _ordered(ByClass(group_of(classes), classes.keys[-1], *classes.values().T))
         total = np.bincount(by_class.group, by_class.weight, len(groups))
-        entropy = np.bincount(by_class.group, _base_rate_loss(by_class.weight, total[by_class.group]), len(groups))
+        entropy = np.bincount(by_class.group, base_rate_loss(by_class.weight, total[by_class.group]), len(groups))
 
     spread = spread_of(groups, regrouped(ledger.clusters), ledger.negative_weights).scaled(weight / divisor)
     low, high = interval(loss / divisor, spread)
@@ -98,7 +99,7 @@ def figures_of(ledger: Ledger, grouped: bool) -> Figures:
     )
 
 
-def _base_rate_loss(weight: Array, total: Array) -> Array:
+def base_rate_loss(weight: Array, total: Array) -> Array:
     """The summed loss of a class's rows when its frequency is predicted; exact for a class that is nearly all."""
     return np.where(weight == 0, 0.0, weight * np.log1p((total - weight) / weight))
 
@@ -118,7 +119,7 @@ def _class_sums(cells: Sums, shares: Sums | None) -> Sums:
 def _multilabel(shares: Sums, group: Array, groups: int) -> tuple[ByClass, Array]:
     weight, loss, positive = np.split(shares.values()[:, 1:], 3, axis=1)
     entropy = np.zeros(groups)
-    entropy[group] = (_base_rate_loss(positive, weight) + _base_rate_loss(weight - positive, weight)).sum(axis=1)
+    entropy[group] = (base_rate_loss(positive, weight) + base_rate_loss(weight - positive, weight)).sum(axis=1)
     count = weight.shape[1]
     return _ordered(
         ByClass(group.repeat(count), np.tile(np.arange(count), groups), weight.ravel(), loss.ravel())

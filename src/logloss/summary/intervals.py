@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logloss.inputs.blocks import Array
-from logloss.tally.sums import UU, UUU, WU, WUU, WW, WWU, WWW, U, W
+from logloss.tally.moments import UU, UUU, WU, WUU, WW, WWU, WWW, U, W
 
 LEAST_ROWS, LEAST_CLUSTERS = 10, 5  # with fewer, an interval is undefined
 _ROUNDING = 16 * 2.0**-52  # a central moment smaller than this share of its raw terms is noise

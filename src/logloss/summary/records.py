@@ -20,7 +20,7 @@ SHOWN = 20  # classes or groups; with more, only the worst are printed
 
 
 @dataclasses.dataclass(frozen=True)
-class Finding:
+class Finding(display.Plain):
     """Something about the predictions that a reader should know. `fix` is apart so that it can be spelt as flags."""
 
     code: str
@@ -29,9 +29,6 @@ class Finding:
 
     def __str__(self) -> str:
         return f"{self.message} {self.fix}".rstrip()
-
-    def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
 
 
 def listed_findings(findings: Sequence[Finding]) -> "RenderableType | None":

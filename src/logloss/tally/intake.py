@@ -1,15 +1,11 @@
 """The one way in: read the arguments, run a job that scores them, and turn every objection into a clear error."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
-
 from logloss.errors import InputError
 from logloss.inputs.batch import Batch, read_batch
-from logloss.inputs.blocks import converted
 from logloss.inputs.classes import Classes
 from logloss.inputs.faults import describe, has_only_certainties, has_soft_truth, swapped_arguments
 from logloss.inputs.order import Reading
@@ -60,16 +56,10 @@ def looks_swapped(batch: Batch) -> bool:
     return may_be_soft and batch.scale == "probabilities" and has_only_certainties(batch) and has_soft_truth(batch)
 
 
-def flipped(batch: Batch) -> Batch:
-    """A single column taken to refer to the other class."""
-    truth = converted(batch.truth, lambda block: np.where(block == batch.ignore, block, 1.0 - block))
-    return dataclasses.replace(batch, truth=truth)
-
-
 def _check_positive(batch: Batch) -> None:
     totals = total(batch)
     if totals.weight > 0 and (loss := totals.loss / totals.weight) > math.log(2):
-        other = total(flipped(batch)).loss / totals.weight
+        other = total(batch.reordered([1, 0])).loss / totals.weight
         if other < loss * (1 - 1e-12):
             negative, positive = batch.classes.names
             raise InputError(

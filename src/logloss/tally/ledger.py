@@ -15,8 +15,9 @@ from logloss.inputs.codes import Cells, Coded, cross
 from logloss.inputs.faults import has_only_certainties, has_soft_truth
 from logloss.inputs.keys import read_keys
 from logloss.jit.threads import in_parallel
-from logloss.kernels.run import blocks_of, each_loss, entries, most_threads, score_block
-from logloss.tally.sums import ROWS, Collector, Pile
+from logloss.kernels.run import blocks_of, class_losses, each_loss, entries, most_threads, score_block
+from logloss.tally.moments import ROWS
+from logloss.tally.sums import Collector, Pile
 
 NO_CLASS = -1  # the class of a row whose truth is spread over several
 _TASK_CELLS, _MOST_TASKS = 2**19, 64
@@ -93,7 +94,7 @@ def tasks_of(batch: Batch, cells: int) -> list[list[slice]]:
     return [blocks[start:stop] for start, stop in itertools.pairwise(bounds)]
 
 
-def enter(batch: Batch, by: Any, cluster: Any, out: Array | None = None) -> Ledger:
+def enter(batch: Batch, by: Any = None, cluster: Any = None, out: Array | None = None) -> Ledger:
     """Check, score and sum a batch. `out` receives each row's loss."""
     if out is not None and (out.shape != (len(batch),) or out.dtype != np.float64):
         raise InputError(
@@ -115,7 +116,7 @@ def enter(batch: Batch, by: Any, cluster: Any, out: Array | None = None) -> Ledg
             parts = np.empty((count, batch.width)) if batch.form == "distribution" else None
             gap = max(gap, score_block(batch, rows, losses, was_clipped, parts).gap)
             weights = None if batch.weights is None else batch.weights[rows]
-            negative = negative or (weights is not None and bool(weights.min(initial=0, where=losses == losses) < 0))
+            negative = negative or has_negative(weights, losses)
             moments.add_moments(rows, losses, weights)
             if clusters.columns:
                 by_cluster.add_totals(rows, losses, weights)
@@ -144,6 +145,11 @@ def enter(batch: Batch, by: Any, cluster: Any, out: Array | None = None) -> Ledg
     )
 
 
+def has_negative(weights: Array | None, losses: Array) -> bool:
+    """Whether a row that counts has a negative weight. Ignored rows, whose loss is NaN, may hold anything."""
+    return weights is not None and not weights.min() >= 0 and bool((weights[losses == losses] < 0).any())
+
+
 def _class_key(batch: Batch, one_class_each: bool) -> Coded:
     if one_class_each:
         return Coded(batch.truth, np.arange(len(batch.classes.labels)))
@@ -158,9 +164,7 @@ def _class_terms(block: Batch, parts: Array | None) -> Array:
             columns = [truth, parts]
         elif block.form == "binary":
             shares = np.column_stack([1.0 - truth, truth])
-            sides = [np.where(truth == block.ignore, truth, side) for side in (0.0, 1.0)]
-            losses = np.column_stack([each_loss(dataclasses.replace(block, truth=side)) for side in sides])
-            columns = [shares, np.where(shares > 0, shares * losses, 0.0)]
+            columns = [shares, np.where(shares > 0, shares * class_losses(block), 0.0)]
         else:
             kept = truth != block.ignore
             shares = kept / kept.sum(axis=1, keepdims=True)

@@ -8,14 +8,10 @@ import numpy as np
 
 from logloss.inputs.blocks import Array
 from logloss.inputs.codes import Cells, as_objects, cross, encode
-from logloss.jit.arithmetic import add_exactly
-from logloss.jit.compile import inline, kernel
+from logloss.tally.moments import ROWS, add_moments_by_cell, add_moments_by_row, add_tables, add_terms, weighted_form
 
-# With w a row's weight and u = w * loss, the moments are the sums of these products. Intervals need all ten.
-ROWS, W, U, WW, WU, UU, WWW, WWU, WUU, UUU = range(10)
-# Without weights only the powers of u differ, so four fields stand for the ten.
-_POWER_OF_U = np.array([0, 0, 1, 0, 1, 2, 0, 1, 2, 3])
 _LOOSE_PARTS = 64
+_FEW_CELLS = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +36,7 @@ class Sums:
         cells = cross([encode(key) for key in self.keys])
         codes = np.zeros(len(self), np.intp) if cells.codes is None else np.asarray(cells.codes[:], np.intp)
         table = np.zeros((cells.size, *self.table.shape[1:]))
-        _add_tables(table, codes, np.ascontiguousarray(self.table))
+        add_tables(table, codes, np.ascontiguousarray(self.table))
         used = np.flatnonzero(np.bincount(codes, minlength=cells.size))
         return Sums(cells.keys_of(used), table if len(used) == len(table) else table[used])
 
@@ -60,11 +56,6 @@ def concatenated(parts: Sequence[Sums]) -> Sums:
     fields = max(part.table.shape[2] for part in parts)
     tables = [part.table if part.table.shape[2] == fields else weighted_form(part.table, fields) for part in parts]
     return Sums(tuple(map(_joined, zip(*(part.keys for part in parts), strict=True))), np.concatenate(tables))
-
-
-def weighted_form(moments: Array, fields: int) -> Array:
-    """The first `fields` moments in the layout that has weights, whichever layout they are in."""
-    return moments[..., _POWER_OF_U[:fields]] if moments.shape[-1] in (2, 4) else moments[..., :fields]
 
 
 def _joined(keys: Sequence[Array]) -> Array:
@@ -113,15 +104,19 @@ class Collector:
 
     def add_moments(self, rows: slice, losses: Array, weights: Array | None) -> None:
         """Rows whose loss is NaN are left out, here and below."""
-        _add_moments(*self._prepared(rows, 4 if weights is None else 10), losses, _plain(weights, np.float64))
+        self._add_powers(rows, losses, weights, 4 if weights is None else 10)
 
     def add_totals(self, rows: slice, losses: Array, weights: Array | None) -> None:
         """Only the moments up to U."""
-        _add_moments(*self._prepared(rows, 2 if weights is None else 3), losses, _plain(weights, np.float64))
+        self._add_powers(rows, losses, weights, 2 if weights is None else 3)
+
+    def _add_powers(self, rows: slice, losses: Array, weights: Array | None, fields: int) -> None:
+        add = add_moments_by_cell if self._cells.size <= _FEW_CELLS else add_moments_by_row
+        add(*self._prepared(rows, fields), losses, _plain(weights, np.float64))
 
     def add_terms(self, rows: slice, losses: Array, terms: Array) -> None:
         """Each row of `terms`, as the fields after the count."""
-        _add_terms(*self._prepared(rows, 1 + terms.shape[1]), losses, _plain(terms, np.float64))
+        add_terms(*self._prepared(rows, 1 + terms.shape[1]), losses, _plain(terms, np.float64))
 
     @staticmethod
     def piled(collectors: Sequence["Collector"]) -> Pile:
@@ -130,7 +125,7 @@ class Collector:
             return Pile()
         table = tables[0]
         for other in tables[1:]:
-            _add_tables(table, np.arange(len(table)), other)
+            add_tables(table, np.arange(len(table)), other)
         (used,) = table[:, 0, ROWS].nonzero()
         sums = Sums(collectors[0]._cells.keys_of(used), table if len(used) == len(table) else table[used])
         return Pile((sums,) if len(used) else ())
@@ -139,48 +134,3 @@ class Collector:
 def _plain(array: Any, dtype: type) -> Any:
     """One dtype and layout, so that each kernel here is compiled once."""
     return None if array is None else array.astype(dtype, order="C", copy=not array.flags.writeable)
-
-
-@inline
-def _add(table: Array, cell: int, field: int, term: float) -> None:
-    table[cell, 0, field], table[cell, 1, field] = add_exactly(table[cell, 0, field], table[cell, 1, field], term)
-
-
-@kernel
-def _add_tables(table: Array, cells: Array, other: Array) -> None:
-    for row in range(len(cells)):
-        for field in range(table.shape[2]):
-            _add(table, cells[row], field, other[row, 0, field])
-            table[cells[row], 1, field] += other[row, 1, field]
-
-
-@kernel
-def _add_terms(table: Array, cells: Array, losses: Array, terms: Array) -> None:
-    for row in range(len(cells)):
-        if losses[row] != losses[row]:
-            continue
-        table[cells[row], 0, ROWS] += 1.0
-        for field in range(terms.shape[1]):
-            _add(table, cells[row], field + 1, terms[row, field])
-
-
-@kernel
-def _add_moments(table: Array, cells: Array, losses: Array, weights: Array | None) -> None:
-    for row in range(len(losses)):
-        cell, u = cells[row], losses[row]
-        if u != u:
-            continue
-        table[cell, 0, ROWS] += 1.0
-        if weights is None:
-            _add(table, cell, 1, u)
-            if table.shape[2] > 2:
-                _add(table, cell, 2, u * u)
-                _add(table, cell, 3, u * u * u)
-        else:
-            w = weights[row]
-            u = w * u if w else 0.0
-            _add(table, cell, W, w)
-            _add(table, cell, U, u)
-            if table.shape[2] > WW:
-                for field, term in enumerate((w * w, w * u, u * u, w * w * w, w * w * u, w * u * u, u * u * u)):
-                    _add(table, cell, WW + field, term)

@@ -1,0 +1,152 @@
+"""Write the Python expression that follows a recipe, in terms of `y_true`, `y_proba`, `logloss`, `np` and `scipy`."""
+
+from typing import Any
+
+import numpy as np
+
+from logloss.analysis.causes import Recipe
+from logloss.analysis.orders import classes_in
+from logloss.conventions import CONVENTIONS
+from logloss.inputs.batch import Batch
+from logloss.inputs.order import option_labels
+from logloss.options import Options
+
+_PROBA, _TRUTH = "np.asarray(y_proba)", "np.asarray(y_true)"
+
+
+class _Call:
+    """The arguments of a call, as source code."""
+
+    def __init__(self, batch: Batch, options: Options) -> None:
+        self.batch, self.truth, self.proba = batch, "y_true", "y_proba"
+        self.options = {name: _source(name, value) for name, value in options.items() if value is not None}
+        self.classes: list[Any] = list(batch.classes.names)
+        self.has_labels = batch.truth.ndim == 1 and not batch.soft
+
+    def state_classes(self) -> None:
+        for name in ("labels", "classes", "pos_label"):
+            self.options.pop(name, None)
+        if self.has_labels:
+            self.options.update(
+                {"pos_label": repr(self.classes[1])} if self.batch.width == 1 else {"classes": repr(self.classes)}
+            )
+
+    def array(self) -> str:
+        """The predictions as an array. That drops their names, so what the names said is stated."""
+        if self.batch.classes.headers is not None:
+            self.state_classes()
+        return _PROBA if self.proba == "y_proba" else self.proba
+
+    def to_probabilities(self) -> None:
+        yes_or_no = self.batch.form in ("binary", "multilabel")
+        if self.options.pop("logits", None) == "True":
+            self.proba = f"scipy.special.{'expit({})' if yes_or_no else 'softmax({}, axis=-1)'}".format(self.array())
+        if self.options.pop("renormalize", None) == "True" and self.batch.scale == "scores":
+            self.proba = f"({self.array()} / np.sum({self.array()}, axis=1, keepdims=True))"
+
+    def one_hot(self) -> str:
+        return f"({_TRUTH}[:, None] == {self.classes!r})" if self.has_labels else _TRUTH
+
+    def of(self, function: str, *extra: str, without: str = "") -> str:
+        options = [f"{name}={value}" for name, value in self.options.items() if name != without]
+        return f"logloss.{function}({', '.join([self.truth, self.proba, *options, *extra])})"
+
+
+def _source(name: str, value: Any) -> str:
+    if name in ("classes", "labels"):
+        return repr(option_labels(value))
+    return name if name == "sample_weight" else repr(value.item() if isinstance(value, np.generic) else value)
+
+
+def call_for(recipe: Recipe, batch: Batch, options: Options) -> str:
+    call = _Call(batch, options)
+    if recipe.order is not None:
+        _reorder(call, recipe.order)
+    _change_values(call, recipe)
+    if recipe.eps is not None:
+        call.options["eps"] = f"{recipe.eps:g}"
+    if recipe.like is not None:
+        call.options.pop("eps", None)
+        call.options["like"] = repr(recipe.like)
+        if CONVENTIONS[recipe.like].sorts_labels and recipe.order is None:
+            call.options.pop("pos_label", None)
+            if "classes" in call.options:
+                call.options["labels"] = call.options.pop("classes")
+    if not recipe.weighted:
+        del call.options["sample_weight"]
+    expression = _average(call, recipe, *_change_formula(call, recipe))
+    return f"{'-' * recipe.negated}{expression}{f' / np.log({recipe.base})' * bool(recipe.base)}"
+
+
+def _reorder(call: _Call, order: tuple[int, ...]) -> None:
+    if call.has_labels:
+        call.classes = classes_in(order, call.batch)
+        call.state_classes()
+    elif call.batch.width > 1:
+        call.proba = f"{call.array()}[:, {list(order)}]"
+    else:
+        call.proba = f"({'' if call.batch.scale == 'logits' else '1 '}- {call.array()})"
+
+
+def _change_values(call: _Call, recipe: Recipe) -> None:
+    batch = call.batch
+    if recipe.values == "hard":
+        if batch.form in ("binary", "multilabel"):
+            call.proba = f"1.0 * ({call.array()} > {0 if batch.scale == 'logits' else 0.5})"
+        else:
+            call.proba = f"np.eye({batch.width})[{call.array()}.argmax(axis=-1)]"
+    if recipe.values in ("hard", "as probabilities"):
+        call.options.pop("logits", None)
+        call.options.pop("renormalize", None)
+    elif recipe.values != "given" or recipe.like is not None or recipe.formula != "true class":
+        call.to_probabilities()
+    if recipe.values == "as two logits":
+        call.proba = f"2 * {call.array()} - 1"
+    if recipe.values in ("as logits", "as two logits"):
+        call.options["logits"] = "True"
+
+
+def _change_formula(call: _Call, recipe: Recipe) -> tuple[str, str | None]:
+    """A factor for the whole, and the rows' losses if no single function gives their mean."""
+    batch = call.batch
+    if recipe.formula == "positives":
+        if batch.form == "multilabel":
+            shares = _TRUTH
+            flat = _Call(batch, {})
+            flat.truth, flat.proba = f"np.ones({_TRUTH}.size)", f"np.ravel({call.proba})"
+            flat.options = {name: value for name, value in call.options.items() if name in ("eps", "like", "logits")}
+            return "", f"({shares} * {flat.of('row_losses')}.reshape({_TRUTH}.shape)).sum(axis=1)"
+        if call.has_labels:
+            return "", f"({_TRUTH} == {call.classes[1]!r}) * {call.of('row_losses', without='sample_weight')}"
+        shares = _TRUTH if batch.truth.ndim == 1 else f"{_TRUTH}[:, 1]"
+        call.truth = "np.ones(len(y_true))"
+        return "", f"{shares} * {call.of('row_losses', without='sample_weight')}"
+    if recipe.formula != "true class" and batch.form not in ("binary", "multilabel"):
+        call.truth, call.proba = call.one_hot(), call.array()
+        for name in ("labels", "classes"):
+            call.options.pop(name, None)
+        call.options["multilabel"] = "True"
+    return f"{len(call.classes)} * " if recipe.formula == "sum of columns" else "", None
+
+
+def _average(call: _Call, recipe: Recipe, factor: str, rows: str | None) -> str:
+    weights = call.options.get("sample_weight")
+    if rows is None and recipe.average == "mean":
+        return factor + call.of("log_loss")
+    if rows is None and recipe.average in ("sum", "over rows"):
+        return factor + call.of("log_loss", "normalize=False") + f" / {len(call.batch)}" * (recipe.average != "sum")
+    rows = rows or call.of("row_losses", without="sample_weight")
+    kept = f"[{_TRUTH} != {call.options['ignore']}]" if "ignore" in call.options and call.batch.truth.ndim == 1 else ""
+    rows, weights = f"({rows}){kept}" if kept else rows, weights and f"np.asarray({weights}){kept}"
+    if recipe.average in ("mean", "sum", "over rows"):
+        if recipe.average == "mean":
+            return f"np.average({rows}{f', weights={weights}' if weights else ''})"
+        return f"np.sum({rows}{f' * {weights}' if weights else ''})" + f" / {len(call.batch)}" * (
+            recipe.average != "sum"
+        )
+    if recipe.average == "over classes":
+        part, parts = f"{_TRUTH}{kept} == label", f"label in np.unique({_TRUTH}{kept})"
+    else:
+        part, parts = f"start : start + {recipe.average}", f"start in range(0, {len(call.batch)}, {recipe.average})"
+    weighted = f", weights={weights}[{part}]" if weights else ""
+    return f"{factor}np.mean([np.average(losses[{part}]{weighted}) for losses in [{rows}] for {parts}])"
