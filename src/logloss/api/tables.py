@@ -71,7 +71,9 @@ def evaluate_table(
 def _summarize(
     scan: Scan, append: Callable[[Any], None] | None, progress: Callable[[int, float], None] | None
 ) -> "Summary":
-    # Imported only now, so that Numba loads while the file is being read.
+    # Imported only now, so that Numba, and SciPy for the interval, load while the file is being read.
+    import scipy.special  # noqa: F401
+
     from logloss.api.streaming import TableTally
     from logloss.summary.records import Finding
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 from logloss.errors import InputError
 from logloss.files.database import Database, literal
-from logloss.files.dialect import Outline, Record, find_outline
+from logloss.files.dialect import Dialect, Outline, Record, find_outline
 from logloss.files.paths import File
 from logloss.files.source import LONGEST_LINE, NAME_THE_ENCODING, NOT_UTF8, TEXT, Source, reading
 from logloss.files.text import BLANK, first_lines, last_lines, open_text, tidy_copy
@@ -34,15 +34,15 @@ def open_delimited(file: File, database: Database, line_word: str = "line") -> S
         raise InputError(
             "This row holds numbers, and no header is above it.", "Add a row of column names.", place=place
         )
-    above = outline.header.line - 1
-    if outline.titles or _is_untidy(head + tail):
-        file = tidy_copy(file, database, blank_first=above)
+    skipped = outline.header.last_line
+    if outline.titles or _is_untidy(head + tail) or _has_odd_quotes("".join(head[:skipped]), outline.dialect):
+        file = tidy_copy(file, database, blank_first=skipped)
     columns = ", ".join(f"c{index}: '{TEXT}'" for index in range(outline.width))
     rows = _Rows(file, outline, line_word)
     return Source(
         file.name,
-        f"read_csv({file.sql}, {file.sql_options}, auto_detect = false, columns = {{{columns}}}, header = true,"
-        f" skip = {above}, delim = {literal(outline.dialect.separator)}, quote = '\"',"
+        f"read_csv({file.sql}, {file.sql_options}, auto_detect = false, columns = {{{columns}}}, header = false,"
+        f" skip = {skipped}, delim = {literal(outline.dialect.separator)}, quote = '\"',"
         f" escape = {literal(outline.dialect.escape)}, strict_mode = true, max_line_size = {LONGEST_LINE})",
         outline.names,
         (TEXT,) * outline.width,
@@ -60,6 +60,12 @@ def _is_untidy(lines: Sequence[str]) -> bool:
     bare = [line.rstrip("\r\n") for line in lines]
     ends = {line[len(text) :] for line, text in zip(lines, bare, strict=True)} - {""}
     return len(ends) > 1 or any(text and not text.strip(BLANK) for text in bare)
+
+
+def _has_odd_quotes(header: str, dialect: Dialect) -> bool:
+    """When DuckDB skips a line with a stray quote, it skips rows up to the next quote as well."""
+    cells = header.strip("\r\n").split(dialect.separator)
+    return not all(re.fullmatch(r'[^"\r\n]*|"[^"\r\n\\]*"', cell) for cell in cells)
 
 
 def _totals(outline: Outline, tail: Sequence[str]) -> tuple[int, str] | None:
@@ -82,7 +88,7 @@ class _Rows:
     def _records(self) -> Iterator[Record]:
         with reading(self._file.name), open_text(self._file) as text:
             for record in self._outline.dialect.records(text):
-                if record.line > self._outline.header.line and (record.cells or self._outline.width == 1):
+                if record.line > self._outline.header.last_line and (record.cells or self._outline.width == 1):
                     yield record
 
     def _locate(self, row: int) -> str:

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from logloss.files.source import LONGEST_LINE
@@ -26,6 +26,7 @@ _NOT_A_NAME = re.compile(r"#.*|na|n/a|nan|null|none|true|false|yes|no", re.IGNOR
 
 class Record(NamedTuple):
     line: int  # where it starts, from 1
+    last_line: int
     cells: list[str]
 
     @property
@@ -46,14 +47,14 @@ class Dialect:
     separator: str
     escape: str = '"'
 
-    def records(self, lines: Iterable[str], strict: bool = False) -> Iterator[Record]:
+    def records(self, lines: Iterable[str]) -> Iterator[Record]:
         """For the first lines and for messages only; DuckDB reads the data."""
         csv.field_size_limit(max(csv.field_size_limit(), 8 * LONGEST_LINE))
         escape = None if self.escape == '"' else self.escape
-        reader = csv.reader(lines, delimiter=self.separator, escapechar=escape, skipinitialspace=True, strict=strict)
+        reader = csv.reader(lines, delimiter=self.separator, escapechar=escape, skipinitialspace=True)
         start = 1
         for cells in reader:
-            yield Record(start, [cell.strip(BLANK + "\ufeff\xa0") for cell in cells])
+            yield Record(start, reader.line_num, [cell.strip(BLANK + "\ufeff\xa0") for cell in cells])
             start = reader.line_num + 1
 
 
@@ -114,11 +115,12 @@ def _outline(dialect: Dialect, lines: Sequence[str]) -> Outline | None:
         for index, record in enumerate(records[:MOST_TITLE_ROWS])
         if len(record.cells) >= width - 1 and record.filled > max(1, in_use // 2)
     ]
-    for index, following in zip_longest(wide, wide[1:]):
+    for turn, index in enumerate(wide):
         header, body = records[index], records[index + 1 :]
         # A title can be as wide as the table. It takes a sign of a title, and a better header, to pass over a row.
-        like_title = header.has_number or header.filled != width or (body and body[0].line > header.line + 1)
-        if not (like_title and following and _is_row_of_names(records[following], records[following + 1 :])):
+        like_title = header.has_number or header.filled != width or (body and body[0].line > header.last_line + 1)
+        rivals = wide[turn + 1 :] if header.filled > width else wide[turn + 1 : turn + 2]
+        if not (like_title and any(_is_row_of_names(records[rival], records[rival + 1 :]) for rival in rivals)):
             return Outline(dialect, records[:index], header, body, _width(header, body, width))
     return None
 

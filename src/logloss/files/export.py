@@ -13,7 +13,8 @@ import pyarrow.parquet
 
 from logloss.errors import InputError
 
-_FORMULA = r"^([=@\t\r]|[-+].*[^-+0-9.,eE%])"  # what a spreadsheet would run; a signed number is harmless
+_FORMULA = r"^([-+=@\t\r])"
+_NUMBER = r"^[-+][0-9.,]+([eE][-+]?[0-9]+)?$"  # a sign alone does no harm
 
 
 @contextlib.contextmanager
@@ -66,6 +67,9 @@ def _as_plain_text(batch: pa.RecordBatch) -> pa.RecordBatch:
     """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
 
     def defused(column: pa.Array) -> pa.Array:
-        return pc.replace_substring_regex(column, _FORMULA, r"'\1") if pa.types.is_string(column.type) else column
+        if not pa.types.is_string(column.type):
+            return column
+        quoted = pc.replace_substring_regex(column, _FORMULA, r"'\1")
+        return pc.if_else(pc.match_substring_regex(column, _NUMBER), column, quoted)
 
     return pa.record_batch(list(map(defused, batch.columns)), defused(pa.array(batch.schema.names)).to_pylist())

@@ -32,7 +32,7 @@ def open_file(name: str, database: Database, encoding: str | None = None) -> Sou
             fix = "Save it as CSV (plain, gzip or zstd), Parquet or JSON Lines."
             raise InputError(f"This is a {kind} file, which is not read.", fix, place=file.name)
         with open_text(file) as text:
-            is_json = re.match(r'\s*(\[\s*)?\{\s*"', text.read(1024))
+            is_json = re.match(r'(\s*(//|#|`).*\n)*\s*(\[\s*)?\{\s*"', text.read(1024))
         return _open_json(file, database) if is_json else open_delimited(file, database)
 
 

@@ -77,4 +77,4 @@ def reading(name: str, explain: Callable[[], InputError | None] = lambda: None) 
         if re.search("maximum.(line|object).size.*exceeded", message, re.IGNORECASE):
             raise InputError(LINE_TOO_LONG, place=name) from None
         cause = getattr(error, "strerror", None) or reason(error)
-        raise explain() or InputError(f"Cannot be read: {cause}.", place=name) from None
+        raise (explain() if "CSV" in message else None) or InputError(f"Cannot be read: {cause}.", place=name) from None

@@ -35,7 +35,10 @@ def _only_sheet(file: File) -> tuple[str, list[list[Any]]]:
                 if sum(member.file_size for member in archive.infolist()) > LARGEST_WORKBOOK:
                     problem = f"The workbook unpacks to more than the limit of {LARGEST_WORKBOOK // 10**6} MB."
                     raise InputError(problem, "Save the sheet as CSV.", place=file.name)
-        with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
+        with (
+            file.path.open("rb") as stream,
+            CalamineWorkbook.from_filelike(stream, load_merged_cells=False) as workbook,
+        ):
             shown = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             sheets = [workbook.get_sheet_by_name(name) for name in shown]
     except (CalamineError, zipfile.BadZipFile) as error:

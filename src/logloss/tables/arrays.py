@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 def values(array: pa.Array) -> NDArray[Any]:
     """A view of numbers, with a row for each list if they come in lists. Nulls hold anything."""
     if pa.types.is_fixed_size_list(array.type):
-        width = array.type.list_size
-        return values(array.values.slice(array.offset * width, len(array) * width)).reshape(-1, width)
+        return values(_items(array)).reshape(-1, array.type.list_size)
     kind = "f" if pa.types.is_floating(array.type) else "i" if pa.types.is_signed_integer(array.type) else "u"
     size = array.type.bit_width // 8
     return np.frombuffer(array.buffers()[1] or b"", f"{kind}{size}", len(array), array.offset * size)
@@ -19,10 +18,12 @@ def values(array: pa.Array) -> NDArray[Any]:
 
 def nulls(array: pa.Array) -> NDArray[np.bool_]:
     """Where a value is null, or is a list that holds a null."""
-    mask = values(array.is_null().cast(pa.uint8())).view(np.bool_)
-    if pa.types.is_fixed_size_list(array.type) and array.values.null_count:
-        width = array.type.list_size
-        return mask | nulls(array.values.slice(array.offset * width, len(array) * width)).reshape(-1, width).any(axis=1)
+    mask = np.zeros(len(array), np.bool_)
+    if array.null_count:
+        valid = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
+        mask = valid[array.offset : array.offset + len(array)] == 0
+    if pa.types.is_fixed_size_list(array.type) and _items(array).null_count:
+        return mask | in_any_column(nulls(_items(array)).reshape(len(array), -1))
     return mask
 
 
@@ -31,7 +32,11 @@ def in_any_column(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def has_nulls(array: pa.Array) -> bool:
-    return bool(array.null_count or (pa.types.is_fixed_size_list(array.type) and array.values.null_count))
+    return bool(array.null_count or (pa.types.is_fixed_size_list(array.type) and _items(array).null_count))
+
+
+def _items(lists: pa.Array) -> pa.Array:
+    return lists.values.slice(lists.offset * lists.type.list_size, len(lists) * lists.type.list_size)
 
 
 def take(batch: pa.RecordBatch, rows: NDArray[np.intp]) -> pa.RecordBatch:

@@ -16,6 +16,8 @@ NO_NUMBER = (*NO_LABEL, "none", "-nan", ".", "-", "?", "\\n")
 
 _NAN = "'nan'::FLOAT"
 _SPACE = r"[\s\pZ\x{200B}\x{FEFF}]"
+# With both marks, or with spaces, thousands have one reading.
+_GROUPED = r"'[-+]?\d{1,3}((,\d{3})+[.]\d+|([.]\d{3})+,\d+|([\pZ'']\d{3})+([.,]\d+)?)'"
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN")
 
 
@@ -61,7 +63,8 @@ class Cells:
         if self.plain:
             return plain
         word = f"lower({trimmed(text)})"
-        respelled = f"regexp_replace(translate({word}, ',\u2212', '.-'), '{_SPACE}*%$', 'e-2')"
+        ungrouped = f"CASE WHEN regexp_full_match({word}, {_GROUPED}) THEN {_without_groups(word)} ELSE {word} END"
+        respelled = f"regexp_replace(translate({ungrouped}, ',\u2212', '.-'), '{_SPACE}*%$', 'e-2')"
         yes_no = f"WHEN {word} IN ('true', 'yes') THEN 1 WHEN {word} IN ('false', 'no') THEN 0" if is_truth else ""
         value = (
             f"coalesce({plain}, CASE WHEN {text} IS NULL OR {word} IN ({literals(NO_NUMBER)}) THEN {_NAN} {yes_no}"
@@ -90,7 +93,7 @@ class Cells:
         cell, sql_type = Source.column(column), self.source.types[column]
         if sql_type in ("FLOAT", "DOUBLE"):
             cell = f"nullif({cell}, {_NAN})"
-        text = f"nullif({trimmed(f'{cell}::{TEXT}')}, '')"
+        text = f"nullif(nfc_normalize({trimmed(f'{cell}::{TEXT}')}), '')"
         value = text if as_text or not is_numeric(sql_type) or sql_type.startswith("DECIMAL") else cell
         return f"CASE WHEN lower({text}) NOT IN ({literals(self.na)}) THEN {value} END" if self.na else value
 
@@ -109,6 +112,11 @@ def trimmed(text: str) -> str:
     """Without surrounding spaces of any kind. Most cells have none, and asking is far cheaper than trimming."""
     is_bare = f"ascii({text}) BETWEEN 33 AND 126 AND ascii(right({text}, 1)) BETWEEN 33 AND 126"
     return f"CASE WHEN {is_bare} THEN {text} ELSE regexp_replace({text}, '^{_SPACE}+|{_SPACE}+$', '', 'g') END"
+
+
+def _without_groups(text: str) -> str:
+    """Without spaces, and without any mark but the last."""
+    return rf"regexp_replace({text}, '([.,]\d+$)|[\pZ''.,]', '\1', 'g')"
 
 
 def _is_float(text: str) -> bool:

@@ -72,7 +72,8 @@ def proba_readings(table: Table, taken: Sequence[str], truth: Sequence[Column], 
     members = [column for column in free if column in {*singles, *absent}] if absent else singles
     groups = [] if options.get("logits") or options.get("multilabel") else _runs_that_sum_to_one(members)
     names = [column.name for column in singles]
-    if not groups and len(names) > 1 and (_are_named_for(truth, names) or len(names) == classes > 2):
+    need_several = options.get("renormalize") or len(names) == classes > 2
+    if not groups and len(names) > 1 and (need_several or _are_named_for(truth, names)):
         groups = [names]
     grouped = {name for group in groups for name in group}
     readings = [*groups, *([name] for name in names if name not in grouped)]

@@ -169,6 +169,8 @@ def _settle_classes(tables: Sequence[Table], truth: Pick, proba: Pick, options: 
     if _is_said(options) or (column.has_fractions and column.is_in_unit_range and proba.width <= 2):
         return proba, {}
     labels = usual_labels(tables[0], column, max(2, proba.width), options)
+    if not labels:
+        raise InputError(f"{column.name!r} has no labels to score.", place=tables[0].name)
     if proba.width > 1:
         return proba, classes_of_columns(labels, names, proba.width, options, tables[proba.table].name)
     single = tables[proba.table].sample[proba.names[0]]

@@ -7,7 +7,7 @@ from typing import Literal
 from logloss.files.source import TEXT, Source
 from logloss.tables.cells import Cells, is_numeric
 from logloss.tables.layout import Layout, Pick
-from logloss.tables.table import Table, index_in
+from logloss.tables.table import EVERY_ROW, Table, index_in
 
 # Rows are marked, not filtered, so that a row's position in the result is its position in the file.
 STATE = '"#state"'
@@ -56,11 +56,12 @@ def alias(position: int) -> str:
 
 
 def select(table: Table, cells: Cells, fields: dict[int, Field]) -> str:
-    """The given fields, by their position among all, and then the state of the row."""
+    """The given fields, by their position among all, and then the state of the row unless plain rows are all kept."""
     columns = [f"{_value(table, cells, field)} AS {alias(position)}" for position, field in fields.items()]
-    blank = f"WHEN {cells.blank()} THEN {BLANK}" if cells.source.has_blank_rows and not cells.plain else ""
-    state = f"(CASE {blank} WHEN {table.condition} THEN {KEPT} ELSE {UNMATCHED} END)::UTINYINT AS {STATE}"
-    return f"SELECT {', '.join([*columns, state])} FROM {table.relations[cells.source]}"
+    if not cells.plain or table.condition != EVERY_ROW:
+        blank = f"WHEN {cells.blank()} THEN {BLANK}" if cells.source.has_blank_rows and not cells.plain else ""
+        columns.append(f"(CASE {blank} WHEN {table.condition} THEN {KEPT} ELSE {UNMATCHED} END)::UTINYINT AS {STATE}")
+    return f"SELECT {', '.join(columns)} FROM {table.relations[cells.source]}"
 
 
 def _value(table: Table, cells: Cells, field: Field) -> str:

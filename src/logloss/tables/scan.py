@@ -126,8 +126,8 @@ class Scan(contextlib.ExitStack):
             unmatched = np.any([nulls(extra) for extra in extras], axis=0)
             self.counts.dropped += int(unmatched.sum())
             return rows.without(unmatched)
-        rows, state = _Rows(columns, (range(batch.start, batch.start + len(columns)),)), values(extras[0])
-        if not state.any():
+        rows = _Rows(columns, (range(batch.start, batch.start + len(columns)),))
+        if not extras or not (state := values(extras[0])).any():
             return rows
         self.counts.filtered += int((state == UNMATCHED).sum())
         return rows.without(state != KEPT)

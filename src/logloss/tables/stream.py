@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -24,7 +25,7 @@ Positions = range | NDArray[np.integer[Any]]
 
 @dataclass(frozen=True)
 class Batch:
-    """The fields in order, and then the state of each row or, after a join, its position in each table."""
+    """The fields in order, and then any state of each row or, after a join, its position in each table."""
 
     columns: pa.RecordBatch
     start: int | None  # the position of the first row; None after a join
@@ -74,17 +75,19 @@ def read_table(numbering: Numbering, fields: Sequence[Field]) -> Iterator[Batch]
 
 
 def _read_source(table: Table, source: Source, fields: Sequence[Field]) -> Iterator[pa.RecordBatch]:
-    """Plain casts are a quarter faster, as DuckDB moves them into its parser. They serve until one of them fails."""
+    """Plain casts are faster, and read only the columns in use. They serve until one of them fails."""
     cells, given = table.cells(source), 0
     if cells.may_be_plain:
         query = select(table, replace(cells, plain=True), dict(enumerate(fields)))
-        for columns in table.database.batches(query, batch_rows(fields)):
-            if any(field.is_number and has_nulls(columns[index]) for index, field in enumerate(fields)):
-                break
-            yield columns
-            given += len(columns)
-        else:
-            return
+        # DuckDB may move even a `try_cast` into its parser, where it raises. Any other error comes again below.
+        with contextlib.suppress(duckdb.Error, pa.ArrowException, OSError):
+            for columns in table.database.batches(query, batch_rows(fields)):
+                if any(field.is_number and has_nulls(columns[index]) for index, field in enumerate(fields)):
+                    break
+                yield columns
+                given += len(columns)
+            else:
+                return
     for columns in table.database.batches(select(table, cells, dict(enumerate(fields))), batch_rows(fields)):
         if given < len(columns):
             yield columns.slice(given)

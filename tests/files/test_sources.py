@@ -1,0 +1,142 @@
+"""Formats, paths and tables in memory."""
+
+import datetime
+import decimal
+import gzip
+import json
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from files.expected import loss, nats, refusal
+
+from logloss import evaluate_table
+
+CSV = "label,prob\n1,0.9\n0,0.2\n1,0.6\n"
+DATA = {"label": [1, 0, 1], "prob": [0.9, 0.2, 0.6]}
+RECORDS = [{"label": label, "prob": prob} for label, prob in zip(*DATA.values(), strict=True)]
+JSON_LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
+RIGHT = nats(0.9, 0.8, 0.6)
+
+
+def parquet(columns):
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(columns), sink)
+    return sink.getvalue().to_pybytes()
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+FORMATS = {
+    "gzip": gzip.compress(CSV.encode()),
+    "zstd": pa.compress(CSV.encode(), "zstd", asbytes=True),
+    "parquet": parquet(DATA),
+    "json lines": JSON_LINES,
+    "json lines, gzip": gzip.compress(JSON_LINES.encode()),
+    "json lines from Windows": "\ufeff" + JSON_LINES.replace("\n", "\r\n"),
+    "json array": json.dumps(RECORDS, indent=2),
+    "json lists": '{"label":true,"prob":[0.1,0.9]}\n{"label":false,"prob":[0.8,0.2]}\n{"prob":[0.4,0.6],"label":true}',
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_the_content_tells_the_format(name, save):
+    assert loss(save(FORMATS[name], "predictions")) == RIGHT
+
+
+@pytest.mark.parametrize("name", ["gzip", "zstd", "parquet", "json lines"])
+def test_a_file_cut_short_is_refused(name, save):
+    assert "Cannot be read" in refusal(save(FORMATS[name][:-6]))
+
+
+def test_json_errors_name_the_line(save):
+    assert "line 5: 'prob' is missing" in refusal(save(JSON_LINES + '\n{"label": 1}\n'))
+
+
+def test_workbook(tmp_path):
+    rows = [["Churn model"], [], ["id", "label", "prob"], [7, True, 0.9], [8, False, "20%"], [], [9, True, 0.6]]
+    path = workbook(tmp_path / "p.xlsx", Scores=rows, Notes=[["Made on Monday"]])
+    assert loss(path) == RIGHT
+    assert list(evaluate_table(path, by="id").groups) == ["7", "8", "9"]
+    assert "sheet Scores, row 8" in refusal(workbook(path, Scores=[*rows, [10, True, "oops"]]))
+    assert "2 sheets" in refusal(workbook(path, Old=rows, New=rows))
+
+
+def test_workbook_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("logloss.files.workbook.LARGEST_WORKBOOK", 100)
+    assert "limit" in refusal(workbook(tmp_path / "p.xlsx", Scores=[["label", "prob"], [1, 0.9]]))
+
+
+@pytest.mark.parametrize(
+    "name", ["it's.csv", "a[1]*?.csv", "back\\slash[.csv", "label=0/p.csv", "é 垃圾.csv", "\udcff.csv"]
+)
+def test_odd_paths_stay_paths(name, save):
+    save("label,prob\n1,0.1\n", "a1xy.csv")
+    assert loss(save(CSV, name)) == RIGHT
+
+
+def test_several_files_match_their_columns_by_name(save, tmp_path):
+    save("label,prob\n", "part0.csv")
+    save("label,prob,fold\n1,0.9,1\n", "part1.csv")
+    save("Fold;PROB;Label\n2;0,2;0\n", "part2.csv")
+    last = save(parquet({"prob": [0.6], "label": [True], "fold": [1]}), "part3.pq")
+    assert loss(tmp_path / "part*") == RIGHT
+    groups = evaluate_table([tmp_path / "part[12].csv", last], by="fold").groups
+    assert {key: group.rows for key, group in groups.items()} == {"1": 2, "2": 1}
+    assert "bad.csv, line 3" in refusal([last, save("label,prob\n1,0.5\n1,2\n", "bad.csv")])
+    assert "other.csv: No column is called 'prob'" in refusal([last, save("label,p\n1,0.5\n", "other.csv")])
+    assert "twice" in refusal([last, tmp_path / "part*"])
+
+
+def test_paths_that_lead_nowhere(tmp_path):
+    assert "no file" in refusal(tmp_path / "absent.csv")
+    assert "No file matches" in refusal(tmp_path / "*.csv")
+    assert "is a folder" in refusal(tmp_path)
+    assert "not a local file" in refusal("s3://bucket/p.csv")
+
+
+@pytest.mark.parametrize("make", [dict, pa.table, pa.record_batch, pd.DataFrame, pl.DataFrame])
+def test_tables_in_memory(make):
+    assert loss(make(DATA)) == RIGHT
+    assert loss(make({"y": ["b", "a"], "p": [[0.1, 0.9], [0.8, 0.2]]}), classes=["a", "b"]) == nats(0.9, 0.8)
+    assert "row 1: 'prob' is missing" in refusal(make({"label": [1, 0], "prob": [0.9, None]}))
+    assert "row 1: 'p' holds" in refusal(make({"y": [1, 0], "p": [[0.1, 0.9], [0.8, 0.1, 0.1]]}))
+
+
+def test_pandas_oddities():
+    frame = pd.DataFrame({"label": pd.Categorical(["b", "a", "b"]), "a": [0.1, 0.8, 0.4], "b": [0.9, "0.2", 0.6]})
+    frame[7] = [{"x": 1}, 2, None]
+    summary = evaluate_table(frame.set_index(pd.Index([5, 5, 6], name="user")), by="user")
+    assert (summary.log_loss, list(summary.groups)) == (RIGHT, [5, 6])
+
+
+def test_column_types(save):
+    days = [datetime.date(2024, 1, day) for day in (1, 1, 2)]
+    exact = [decimal.Decimal(text) for text in ("0.9", "0.2", "0.6")]
+    summary = evaluate_table(save(parquet({"label": [1.0, 0.0, 1.0], "prob": exact, "day": days})), by="day")
+    assert (summary.log_loss, list(summary.groups)) == (RIGHT, ["2024-01-01", "2024-01-02"])
+
+
+def test_float32_keeps_its_epsilon(save):
+    path = save(parquet({"label": [1, 0], "prob": np.float32([0, 0.5])}))
+    assert loss(path, eps="auto") == nats(2**-23, 0.5)
+    assert loss(path) == nats(2**-52, 0.5)
+
+
+def test_what_is_not_a_table():
+    assert "cannot be read as a table" in refusal(np.zeros((2, 2)))
+    assert "weight=" in refusal(DATA, sample_weight=[1, 2, 3])
+    with pytest.raises(TypeError, match="logits"):
+        evaluate_table(DATA, logit=True)
