@@ -33,12 +33,17 @@ def stems(names: Sequence[Hashable]) -> Iterator[list[str]]:
     """The names without each prefix and suffix that they all share, least removed first. Numbers are never cut."""
     texts = [str(name).strip() for name in names]
     lowered = [text.lower() for text in texts]
-    prefix, suffix = os.path.commonprefix(lowered), os.path.commonprefix([text[::-1] for text in lowered])
+    prefix, suffix = _shared_ends(lowered)
     starts = [n for n in range(len(prefix) + 1) if not any(_in_number(text, n) for text in texts)]
     ends = [n for n in range(len(suffix) + 1) if not any(_in_number(text, len(text) - n) for text in texts)]
     for start, end in sorted(((start, end) for start in starts for end in ends), key=sum):
         if start + end < min(map(len, texts)):
             yield [text[start : len(text) - end] for text in texts]
+
+
+def _shared_ends(texts: list[str]) -> tuple[str, str]:
+    shared = os.path.commonprefix
+    return shared(texts), shared([text[::-1] for text in texts])[::-1]
 
 
 def _in_number(text: str, cut: int) -> bool:
@@ -63,10 +68,8 @@ def match_columns(labels: Sequence[Hashable], names: Sequence[Hashable]) -> list
 
 def pair_columns(truth_names: Sequence[Hashable], proba_names: Sequence[Hashable]) -> list[int] | None:
     """For each column of one-hot truth, the position of the probability column that is named for the same class."""
-    if is_plain_range(truth_names) or is_plain_range(proba_names):
-        return None
     candidates = list(stems(proba_names))
-    for labels in stems(truth_names):
+    for labels in stems(truth_names) if len(truth_names) > 1 else [list(map(str, truth_names))]:
         for classes in candidates:
             if (key := _covers(classes, labels)) and len(set(map(key, labels))) == len(labels):
                 positions = {key(name): position for position, name in enumerate(classes)}
@@ -88,8 +91,8 @@ def named_positive(labels: Sequence[Hashable], name: Hashable) -> Hashable | Non
 def class_names(names: Sequence[Hashable]) -> list[Hashable]:
     """The names without the whole words that they all start or end with: `p_cat` and `p_cow` give cat and cow."""
     texts = [str(name) for name in names]
-    prefix = re.sub(r"[^\W_]*$", "", os.path.commonprefix(texts))
-    suffix = re.sub(r"^[^\W_]*", "", os.path.commonprefix([text[::-1] for text in texts])[::-1])
+    prefix, suffix = _shared_ends(texts)
+    prefix, suffix = re.sub(r"[^\W_]*$", "", prefix), re.sub(r"^[^\W_]*", "", suffix)
     short = [text.removeprefix(prefix).removesuffix(suffix) for text in texts]
     return list(short) if (prefix or suffix) and all(short) and len(set(short)) == len(short) else list(names)
 

@@ -122,7 +122,7 @@ def _difference(contest: Contest, worse: int, better: int, losses: Array, scale:
         return _Estimate(float(losses[worse] - losses[better]), math.nan, (math.nan, math.nan), math.nan)
     sign = 1 if worse < better else -1
     spread = spread_of(moments, contest.clusters[series].merged(), contest.negative_weights).scaled(scale)
-    spread = spread._replace(skew=spread.skew * sign)
+    spread = spread._replace(skew=spread.skew * sign, skew_is_noisy=True)
     _, weight, total = weighted_form(moments.values(), 3).T
     mean = sign * total / weight * scale + 0.0
     if mean[0] == 0 and spread.stderr[0] == 0:  # the same loss on every row

@@ -29,7 +29,7 @@ class Match(display.Record):
     """A Python expression that gives `value`."""
 
     def __rich__(self) -> "RenderableType":
-        lines = (self.message, self.call, f"= {self.value!r}")
+        lines = (self.message, display.safe(self.call, 400), f"= {self.value!r}")
         return display.titled(
             " + ".join(self.causes) or "no difference", *(display.indented(display.text(x)) for x in lines)
         )

@@ -16,7 +16,7 @@ from logloss.inputs.codes import Coded
 from logloss.inputs.containers import read
 from logloss.inputs.matrices import read_multilabel, read_shares
 from logloss.inputs.order import Reading
-from logloss.inputs.truth import IGNORED, Context, Form, Truth, read_column
+from logloss.inputs.truth import IGNORED, Context, Form, Truth, has_fraction, read_column, swapped_arguments
 from logloss.options import DEFAULT_EPS, SUM_SLACK, Options
 
 Scale = Literal["probabilities", "scores", "logits"]  # scores are to be divided by their row's sum
@@ -107,6 +107,8 @@ def read_batch(
         return None
     values = _in_settled_order(_without_lone_axis(predictions.numbers("The prediction")), predictions.names, settled)
     context = Context(math.prod(values.shape[1:]), predictions.names, options, reading, settled)
+    if context.width == 1 and len(truth.shape) == 2 and truth.shape[1] > 2 and not has_fraction(values, None):
+        raise swapped_arguments()
     known = _read_truth(truth, shape, context, glance)
     row_keys = predictions.row_keys if truth.row_keys is None else truth.row_keys
     if reading is not Reading.SKLEARN:

@@ -11,10 +11,8 @@ from logloss.inputs.blocks import Array, each_block
 from logloss.inputs.classes import listed
 from logloss.inputs.codes import Coded, as_objects
 from logloss.inputs.order import PADDING
-from logloss.inputs.truth import has_fraction
+from logloss.inputs.truth import SWAPPED, has_fraction
 from logloss.options import RANGE_SLACK
-
-_SWAPPED = "The arguments look swapped: the truth comes first here, while PyTorch takes it second."
 
 
 def describe(batch: Batch, row: int) -> InputError:
@@ -48,7 +46,7 @@ def _truth_fault(batch: Batch, row: int) -> InputError | None:
         if np.isnan(share):
             return InputError("The truth is missing.", "Drop such rows, or fill in their labels.")
         if _all_whole(batch):
-            return InputError(f"The truth is {share}, while every prediction is a whole number.", _SWAPPED)
+            return InputError(f"The truth is {share}, while every prediction is a whole number.", SWAPPED)
         return InputError(
             f"The truth is {share:g}, outside [0, 1].",
             f"If that marks what to leave out, pass ignore={share:g}." if share.is_integer() else "",
@@ -142,7 +140,3 @@ def has_only_certainties(batch: Batch) -> bool:
         return True
     blocks = itertools.chain([batch.values[:1]], each_block(batch.values))
     return all(((block == 0) | (block == 1)).all() for block in blocks)
-
-
-def swapped_arguments() -> InputError:
-    return InputError("The truth has fractions, while the predictions look like labels.", _SWAPPED)

@@ -9,7 +9,7 @@ from logloss.inputs.blocks import Array, Rows, converted
 from logloss.inputs.classes import Classes, Unseen, listed
 from logloss.inputs.order import Reading, from_sorted_labels, stated
 from logloss.inputs.truth import GLANCE, IGNORED, Context, Truth, has_fraction, marked
-from logloss.names import class_names, is_plain_range, match_columns, misplaced, named_positive, pair_columns
+from logloss.names import class_names, is_plain_range, misplaced, named_positive, pair_columns
 from logloss.options import SUM_SLACK
 
 Names = Sequence[Hashable] | None
@@ -53,52 +53,61 @@ def read_shares(rows: Rows, names: Names, context: Context) -> Truth:
 def _aligned(rows: Rows, names: Names, context: Context) -> tuple[Rows, Classes]:
     """The truth with its columns in the order of the classes, and those classes."""
     count = max(context.width, 2)
-    names, value_names = (
-        None if given is None or context.reading is Reading.SKLEARN or is_plain_range(given) else given
-        for given in (names, context.names)
+    # pandas.get_dummies names its columns 0, 1, 2 for those labels, so among the truth's names only text can be filler.
+    if names is None or context.reading is Reading.SKLEARN or (is_plain_range(names) and isinstance(names[0], str)):
+        names = None
+    classes = (
+        context.settled
+        or stated(context.width, context.options)
+        or (None if context.reading is Reading.SKLEARN else _from_names(names, context))
+        or from_sorted_labels(context.width, context.options, context.reading)
     )
-    classes = context.settled or stated(context.width, context.options) or _from_names(names, value_names, context)
-    classes = classes or from_sorted_labels(context.width, context.options, context.reading)
-    if classes is not None and names is not None and context.width == 1:
-        classes = _with_both_named(classes, names)
-    known = classes is not None and not isinstance(classes.labels, range)
-    targets = pair_columns(names, classes.names) if classes and known and names else None
-    if targets is None and classes and names and classes.numbered and (spelt := match_columns(classes.names, names)):
-        targets = [column for column in map(classes.column_of, spelt) if column is not None]
-    if targets is not None and len(targets) == rows.shape[1]:
-        assert classes is not None
-        return (
-            rows if targets == list(range(count)) else converted(rows, lambda block: _placed(block, targets, count))
-        ), classes
+    if classes is not None and context.width == 1 and rows.shape[1] == 2:
+        return _two_sides(rows, names, classes, context)
+    if classes is not None and names is not None:
+        targets = pair_columns(names, classes.names)
+        if targets is not None:
+            return _placed(rows, targets, count), classes
+        if not is_plain_range(names) and not classes.numbered and misplaced(class_names(names), classes.names):
+            raise InputError(
+                f"The truth's columns ({listed(names)}) only partly match the classes ({listed(classes.names)}).",
+                "Name the columns alike, so that they can be paired.",
+            )
     if rows.shape[1] != count:
         raise InputError(
             f"The truth has {rows.shape[1]:,} columns, but the predictions are for {count:,} classes.",
             "Give the truth as one label for each row, or with one column for each class.",
         )
-    if classes and known and names and misplaced(class_names(names), classes.names):
-        raise InputError(
-            f"The truth's columns ({listed(names)}) only partly match the classes ({listed(classes.names)}).",
-            "Name the columns alike, so that they can be paired.",
-        )
     return rows, classes or Classes(range(count) if names is None else tuple(class_names(names)), "the truth's columns")
 
 
-def _from_names(names: Names, value_names: Names, context: Context) -> Classes | None:
-    if value_names is None:
+def _from_names(names: Names, context: Context) -> Classes | None:
+    if context.names is None or is_plain_range(context.names):
         return None
     if context.width > 1:
-        return Classes(tuple(class_names(value_names)), "the column names")
-    positive = None if names is None else named_positive(class_names(names), value_names[0])
+        return Classes(tuple(class_names(context.names)), "the column names")
+    positive = None if names is None else named_positive(class_names(names), context.names[0])
     return None if positive is None else Classes((Unseen(), positive), "the column's name")
 
 
-def _with_both_named(classes: Classes, names: Sequence[Hashable]) -> Classes:
-    """A single column's classes, with the negative one taken from the truth's other column."""
-    spelt = match_columns(classes.names[1:], names)
-    return classes if spelt is None else classes.meeting(spelt)
+def _two_sides(rows: Rows, names: Names, classes: Classes, context: Context) -> tuple[Rows, Classes]:
+    """For a single column of predictions: the truth with the class that it refers to second."""
+    if names is None and context.options.get("pos_label") is None:
+        return rows, classes
+    found = pair_columns(classes.names[1:], names or (0, 1))
+    if found is None:
+        raise InputError(
+            f"Neither of the truth's two columns is named for {classes.names[1]!r:.40}.",
+            "Give only that class's column as the truth.",
+        )
+    negative = class_names(names or (0, 1))[1 - found[0]]
+    return _placed(rows, [1 - found[0], found[0]], 2), classes.meeting([negative])
 
 
-def _placed(block: Array, targets: list[int], count: int) -> Array:
-    placed = np.zeros((len(block), count), block.dtype)
-    placed[:, targets] = block
-    return placed
+def _placed(rows: Rows, targets: list[int], count: int) -> Rows:
+    def place(block: Array) -> Array:
+        placed = np.zeros((len(block), count), block.dtype)
+        placed[:, targets] = block
+        return placed
+
+    return rows if targets == list(range(count)) else converted(rows, place)

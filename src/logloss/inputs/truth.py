@@ -19,6 +19,7 @@ Form = Literal["binary", "multilabel", "labelled", "distribution"]
 
 IGNORED, UNKNOWN = -1.0, -2.0  # in place of a column number
 GLANCE = 256  # rows
+SWAPPED = "The arguments look swapped: the truth comes first here, while PyTorch takes it second."
 _STAND_IN = -(2.0**60)
 
 
@@ -151,3 +152,7 @@ def _soft(rows: Rows, context: Context, ignore: float | None) -> Truth:
     return Truth(
         converted(rows, shares), context.form("distribution"), classes, True, None if ignore is None else IGNORED
     )
+
+
+def swapped_arguments() -> InputError:
+    return InputError("The truth looks like predictions, and the predictions look like labels.", SWAPPED)

@@ -18,6 +18,7 @@ class Spread(NamedTuple):
     skew: Array  # of the mean itself, so it falls as the root of the row count
     freedom: Array  # Student's degrees of freedom
     units: Array  # how many independent rows or clusters the data is worth
+    skew_is_noisy: bool = False  # as it is for clusters and differences, unlike the losses of rows
 
     def scaled(self, factor: Array | float) -> "Spread":
         return self._replace(stderr=self.stderr * factor)
@@ -40,7 +41,7 @@ def _unless_noise(*terms: Array) -> Array:
 
 
 def spread_of_clusters(moments: Array, totals: Array, group: Array) -> Spread:
-    """The delete-one-cluster jackknife. `totals` has each cluster's moments up to U, and `group` its row in `moments`."""
+    """The delete-one-cluster jackknife. `totals` has each cluster's moments up to U; `group`, its row in `moments`."""
     counts = totals[:, W] != 0
     weight, loss, group = totals[counts, W], totals[counts, U], group[counts]
 
@@ -56,11 +57,15 @@ def spread_of_clusters(moments: Array, totals: Array, group: Array) -> Spread:
     second, third = per_group(moves * moves), per_group(moves * moves * moves)
     stderr = np.where(count >= 2, np.sqrt(second * (count - 1) / count), np.nan)
     skew = np.where(second > 0, third / second**1.5, 0.0)
-    return Spread(stderr, skew, np.where(count >= LEAST_CLUSTERS, count - 1, np.nan), count)
+    units = moments[:, W] / per_group(weight * weight) * moments[:, W]  # unequal clusters are worth fewer equal ones
+    return Spread(stderr, skew, np.where((count >= LEAST_CLUSTERS) & (units >= 2), units - 1, np.nan), units, True)
 
 
 def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
-    """Student's interval with Hall's correction for skewness. Identical losses give none: they hide the rare row."""
+    """Student's interval with Hall's correction for skewness. A noisy skew widens one side but narrows neither.
+
+    Identical losses give no interval: they only mean that the rare, costly row has not come yet.
+    """
     from scipy.special import stdtrit
 
     freedom, which = np.unique(spread.freedom, return_inverse=True)
@@ -72,17 +77,19 @@ def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
         root = np.cbrt(1 + spread.skew * centred)
         return mean - spread.stderr * 3 * centred / (root * root + root + 1)  # type: ignore[no-any-return]
 
-    return bound(quantile), bound(-quantile)
+    reach = quantile * spread.stderr if spread.skew_is_noisy else -np.inf
+    return np.minimum(bound(quantile), mean - reach), np.maximum(bound(-quantile), mean + reach)
 
 
 def p_value(mean: Array, spread: Spread) -> Array:
-    """Two-sided, for a true mean of 0: below 0.05 exactly when `interval` leaves 0 out."""
+    """Two-sided, for a true mean of 0 and a noisy skew: below 0.05 exactly when `interval` leaves 0 out."""
     from scipy.special import stdtr
 
-    symmetric = _symmetric(mean / spread.stderr, spread.skew)
-    return np.where(spread.stderr > 0, 2 * stdtr(spread.freedom, -np.abs(symmetric)), np.nan)
+    t = mean / spread.stderr
+    weaker = np.maximum(np.minimum(np.abs(t), np.sign(t) * _symmetric(t, spread.skew)), 0.0)
+    return np.where(spread.stderr > 0, 2 * stdtr(spread.freedom, -weaker), np.nan)
 
 
 def _symmetric(t: Array, skew: Array) -> Array:
     """Hall's (1992) monotone transformation, which removes the skew of a t statistic."""
-    return t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
+    return t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6  # type: ignore[no-any-return]

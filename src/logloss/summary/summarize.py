@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 
 from logloss.errors import InputError
-from logloss.inputs.faults import swapped_arguments
+from logloss.inputs.truth import swapped_arguments
 from logloss.summary.display import count, number, percent
 from logloss.summary.figures import Figures, figures_of
 from logloss.summary.records import Finding, Groups, Summary, summary_at

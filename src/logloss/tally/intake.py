@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 from logloss.errors import InputError
 from logloss.inputs.batch import Batch, read_batch
 from logloss.inputs.classes import Classes
-from logloss.inputs.faults import describe, has_only_certainties, has_soft_truth, swapped_arguments
+from logloss.inputs.faults import describe, has_only_certainties, has_soft_truth
 from logloss.inputs.order import Reading
+from logloss.inputs.truth import swapped_arguments
 from logloss.kernels.run import Totals, UnsoundRow, total
 from logloss.options import Options, check_options
 

@@ -1,0 +1,63 @@
+"""The definition of the loss in 60-digit arithmetic, and data to try it on. Shares no code with the product."""
+
+import math
+
+import numpy as np
+import pytest
+from mpmath import mp, mpf
+
+mp.dps = 60
+
+
+def nats(*chances):
+    """The mean loss of rows whose true classes got these probabilities."""
+    return pytest.approx(-math.fsum(map(math.log, chances)) / len(chances), rel=1e-13)
+
+
+def _clipped(loss, eps):
+    return loss if not eps else min(max(loss, -mp.log1p(-mpf(eps))), -mp.log(mpf(eps)))
+
+
+def _class_losses(row, logits, renormalize):
+    if np.ndim(row) == 0:
+        x = mpf(float(row))
+        return [mp.log1p(mp.exp(x)), mp.log1p(mp.exp(-x))] if logits else [-mp.log1p(-x), -mp.log(x)]
+    values = [mpf(float(x)) for x in row]
+    if not (logits or renormalize):
+        return [-mp.log(x) for x in values]
+    values = [mp.exp(x) for x in values] if logits else values
+    top = values.index(max(values))
+    others = mp.fsum(values[:top] + values[top + 1 :])
+    return [
+        mp.log1p(others / x) if k == top else mp.log(others + values[top]) - mp.log(x) for k, x in enumerate(values)
+    ]
+
+
+def exact_row(truth, row, *, eps=None, logits=False, renormalize=False, multilabel=False):
+    if multilabel:
+        return mp.fsum(exact_row(y, x, eps=eps, logits=logits) for y, x in zip(truth, row, strict=True)) / len(row)
+    eps = (0 if logits else 2.0**-52) if eps is None else eps
+    losses = _class_losses(row, logits, renormalize)
+    if np.ndim(truth):
+        shares = [mpf(float(share)) for share in truth]
+    else:
+        shares = [1 - mpf(float(truth)), mpf(float(truth))] if len(losses) == 2 else np.arange(len(losses)) == truth
+    return mp.fsum(
+        mpf(1) * (share if isinstance(share, mpf) else 1) * _clipped(loss, eps)
+        for share, loss in zip(shares, losses, strict=True)
+        if share
+    )
+
+
+def exact(truth, values, sample_weight=None, **options):
+    weights = [mpf(1)] * len(truth) if sample_weight is None else [mpf(float(w)) for w in sample_weight]
+    rows = (exact_row(y, row, **options) * w for y, row, w in zip(truth, values, weights, strict=True) if w)
+    return float(mp.fsum(rows) / mp.fsum(weights))
+
+
+def sound(rows, classes=None, seed=0, concentration=0.7):
+    """Labels drawn from the predictions themselves. Without `classes`, a single column."""
+    random = np.random.default_rng(seed)
+    proba = random.dirichlet([concentration] * (classes or 2), rows)
+    truth = (proba.cumsum(axis=1)[:, :-1] < random.random((rows, 1))).sum(axis=1)
+    return truth, proba if classes else proba[:, 1].copy()
