@@ -146,6 +146,13 @@ def test_a_late_fault_is_placed(late, save):
     assert "line 7502:" in refusal(save("label,prob\n" + "1,0.7\n0,0.4\n\n" * 2500 + late + "\n1,0.6\n"))
 
 
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("early", ["1,oops", "1,1.5"])
+def test_an_early_fault_stops_the_reading(early, save, monkeypatch):
+    monkeypatch.setattr("logloss.tables.stream.READ_AHEAD", 1)
+    assert "line 2:" in refusal(save(f"label,prob\n{early}\n" + "1,0.7\n0,0.4\n" * 50_000))
+
+
 def test_limits(save):
     assert "limit of 2,000,000" in refusal(save("label,prob,note\n1,0.9," + "x" * 2_000_001))
     assert "limit is 10,000" in refusal(save(",".join(f"c{n}" for n in range(10_001)) + "\n" + "0," * 10_000 + "0"))

@@ -39,6 +39,7 @@ class Database:
     def __init__(self, folder: Path, threads: int | None) -> None:
         self.folder = folder
         self._serial = itertools.count()
+        self._stream: pa.RecordBatchReader | None = None
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -53,6 +54,11 @@ class Database:
             "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
         )
 
+    def limit_memory(self, most: int) -> None:
+        """Lower the bytes that DuckDB holds before it spills; its own limit follows the size of the machine."""
+        (own,) = self.row("SELECT parse_formatted_bytes(current_setting('memory_limit'))")
+        self.connection.execute(f"SET memory_limit = '{min(own, most)} bytes'")
+
     def scratch_file(self) -> Path:
         return self.folder / f"file{next(self._serial)}"
 
@@ -63,6 +69,7 @@ class Database:
         return name
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
+        self._abandon_stream()
         return self.connection.execute(query).fetchall()
 
     def row(self, query: str) -> tuple[Any, ...]:
@@ -73,8 +80,15 @@ class Database:
         return max(0.0, self.connection.query_progress() / 100)
 
     def batches(self, query: str, size: int) -> Iterator[pa.RecordBatch]:
-        """The result in order, at most `size` rows at a time."""
-        yield from self.connection.sql(query).to_arrow_reader(size)
+        """The result in order, at most `size` rows at a time. The next query ends it."""
+        self._abandon_stream()
+        self._stream = self.connection.sql(query).to_arrow_reader(size)
+        yield from self._stream
+
+    def _abandon_stream(self) -> None:
+        if self._stream is not None:
+            self._stream.close()
+            self._stream = None
 
 
 @contextlib.contextmanager

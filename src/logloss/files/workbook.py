@@ -37,10 +37,10 @@ def _only_sheet(file: File) -> tuple[str, list[list[Any]]]:
                     raise InputError(problem, "Save the sheet as CSV.", place=file.name)
         with (
             file.path.open("rb") as stream,
-            CalamineWorkbook.from_filelike(stream, load_merged_cells=False) as workbook,
+            CalamineWorkbook.from_filelike(stream) as workbook,
         ):
             shown = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            sheets = [workbook.get_sheet_by_name(name) for name in shown]
+            sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
     except (CalamineError, zipfile.BadZipFile) as error:
         problem = f"Cannot be read as a workbook: {reason(error)}."
         raise InputError(problem, "If it is an archive, unpack it first.", place=file.name) from None

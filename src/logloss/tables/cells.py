@@ -35,7 +35,7 @@ class Cells:
 
     source: Source
     na: Sequence[str] = ()
-    plain: bool = False  # read only plain numbers, and give NULL for any other text, blank or missing too
+    plain: bool = False  # read only plain numbers, and give NULL for anything else, blank or missing too
 
     @property
     def may_be_plain(self) -> bool:
@@ -48,6 +48,8 @@ class Cells:
             return self.number_in(f"{cell}::{TEXT}", is_truth=is_truth)
         # A decimal goes through text, because DuckDB's direct cast is not correctly rounded.
         value = f"{cell}::{TEXT}::DOUBLE" if sql_type.startswith("DECIMAL") else f"{cell}::DOUBLE"
+        if self.plain:
+            return value
         if codes := [text for text in self.na if _is_float(text)]:
             value = f"CASE WHEN {value} NOT IN ({literals(codes)}) THEN {value} END"
         return f"coalesce({value}, {_NAN})"
@@ -73,15 +75,15 @@ class Cells:
         )
         return f"CASE WHEN {word} IN ({literals(self.na)}) THEN {_NAN} ELSE {value} END" if self.na else value
 
-    def numbers(self, column: int, width: int) -> str:
-        """A list of exactly `width` numbers."""
-        cell, array = Source.column(column), f"DOUBLE[{width}]"
+    def numbers(self, column: int, array: str, width: int) -> str:
+        """A list of exactly `width` numbers, as the type `array`."""
+        cell = Source.column(column)
+        if self.plain:
+            return f"try_cast({cell} AS {array})"
         missing = f"list_resize([{_NAN}], {width}, {_NAN})::{array}"
         if is_list(self.source.types[column]):
             values = f"list_transform({cell}, lambda x: coalesce(x::DOUBLE, {_NAN}))"
             return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE try_cast({values} AS {array}) END"
-        if self.plain:
-            return f"try_cast({cell} AS {array})"
         parts = f"regexp_split_to_array(trim({cell}, '[]() '), '[\\s,;]+')"  # NumPy prints lists with no commas
         return (
             f"coalesce(try_cast({cell} AS {array}), CASE WHEN isnan({self.number(column)}) THEN {missing}"

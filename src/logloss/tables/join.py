@@ -1,6 +1,7 @@
 """Batches of a layout's fields from several tables, joined by id or by position. What does not fit goes to disk."""
 
 from collections.abc import Iterator, Sequence
+from typing import NoReturn
 
 import duckdb
 
@@ -10,8 +11,8 @@ from logloss.tables.query import KEPT, STATE, UNMATCHED, Field, alias, select
 from logloss.tables.stream import Batch, Counts, Numbering, batch_rows
 from logloss.tables.table import listing
 
-MEGABYTES_PER_THREAD = 64
-BASE_MEGABYTES = 160
+BASE_MEMORY = 1 << 30  # bytes; with much less, DuckDB's join and sort fail rather than spill
+MEMORY_PER_THREAD = 128 << 20
 EXAMPLES = 3
 
 
@@ -29,21 +30,22 @@ class Join:
 
     def batches(self) -> Iterator[Batch]:
         database = self._database
-        width = sum(field.list_width or 1 for field in self._fields)
-        megabytes = BASE_MEGABYTES + (MEGABYTES_PER_THREAD + width // 2) * database.threads
-        database.rows(f"SET memory_limit = '{megabytes}MB'")
+        database.limit_memory(BASE_MEMORY + MEMORY_PER_THREAD * database.threads)
         try:
             sizes = [self._load(side) for side in self._sides]
             if not self._ids[0]:
                 self._check_lengths(sizes)
-            for side in self._sides[1:]:
-                self._counts.extra += sizes[side] - (sizes[0] - self._count_unmatched(side))
+            self._counts.extra += sum(sizes[1:])  # less those that turn out to have a partner
             done = 0
             for columns in database.batches(self._query(), batch_rows(self._fields)):
+                for side, positions in enumerate(columns.columns[len(self._fields) + 1 :], 1):
+                    if positions.null_count and not self._drop:
+                        self._refuse_unmatched(side)
+                    self._counts.extra -= len(positions) - positions.null_count
                 done += len(columns)
                 yield Batch(columns, None, done / sizes[0])
         except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
-            raise InputError(f"The join ran out of room: {reason(error)}.", "Set TMPDIR to a larger disk.") from None
+            raise InputError(f"The join ran out of room: {reason(error)}.", "Check the free space in TMPDIR.") from None
 
     def _load(self, side: int) -> int:
         """Copy the table's fields, make the view `kept<side>` of the rows that count, and return their number."""
@@ -72,6 +74,8 @@ class Join:
             raise InputError(
                 "The id is missing.", "Leave such rows out with drop_missing=True.", place=numbering.place(first)
             )
+        if self._database.row(f"SELECT count(DISTINCT hash({ids})) = count(*) FROM kept{side}")[0]:
+            return  # distinct hashes prove distinct ids, at a fraction of the cost
         grouped = f"SELECT {ids}, max(position) AS position FROM kept{side} WHERE NOT ({no_id}) GROUP BY ALL"
         count, examples, first = self._examples(f"{grouped} HAVING count(*) > 1", side)
         if count:
@@ -86,19 +90,15 @@ class Join:
             lengths = ", ".join(f"{n.table.name} has {size:,}" for n, size in zip(self._numberings, sizes, strict=True))
             raise InputError(f"The files differ in their numbers of rows: {lengths}.", "Join them with id=.")
 
-    def _count_unmatched(self, side: int) -> int:
-        if not self._ids[0]:
-            return 0
+    def _refuse_unmatched(self, side: int) -> NoReturn:
         lonely = f"SELECT kept0.* FROM kept0 ANTI JOIN kept{side} ON {self._condition(side)}"
         count, examples, first = self._examples(lonely, 0)
-        if count and not self._drop:
-            others = self._numberings[side].table.name
-            raise InputError(
-                f"{count:,} id{' has' if count == 1 else 's have'} no prediction in {others}: {examples}.",
-                "Add the predictions, or leave those rows out with drop_missing=True.",
-                place=self._numberings[0].place(first),
-            )
-        return count
+        others = self._numberings[side].table.name
+        raise InputError(
+            f"{count:,} id{' has' if count == 1 else 's have'} no prediction in {others}: {examples}.",
+            "Add the predictions, or leave those rows out with drop_missing=True.",
+            place=self._numberings[0].place(first),
+        )
 
     def _examples(self, query: str, side: int) -> tuple[int, str, int]:
         """How many rows the query has, the first few of their ids, and the position of the first."""

@@ -68,7 +68,7 @@ def _value(table: Table, cells: Cells, field: Field) -> str:
     index, shared_type = index_in(cells.source, field.name), table.shared_type(field.name)
     precision = "FLOAT" if shared_type.startswith("FLOAT") else "DOUBLE"  # `eps="auto"` and `like=` depend on it
     if field.list_width:
-        return f"({cells.numbers(index, field.list_width)})::{precision}[{field.list_width}]"
+        return cells.numbers(index, f"{precision}[{field.list_width}]", field.list_width)
     if field.is_number:
         return f"({cells.number(index, is_truth=field.kind == 'numeric truth')})::{precision}"
     if field.kind == "id":

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from logloss.files.database import Database
 from logloss.files.source import TEXT, Source
 from logloss.tables.arrays import nulls, values
-from logloss.tables.cells import NO_LABEL, Cells
+from logloss.tables.cells import NO_LABEL, Cells, is_list
 
 FEWEST_ROWS = 20
 MOST_ROWS = 1000
@@ -56,12 +56,18 @@ class Column:
         return None
 
 
+def _as_text(cell: str, sql_type: str) -> str:
+    """A list may hold a whole vocabulary, and a few rows show its width."""
+    only_first = f"CASE WHEN row_number() OVER () <= {FEWEST_ROWS} THEN {cell}::{TEXT} END"
+    return only_first if is_list(sql_type) else f"{cell}::{TEXT}"
+
+
 def sample_columns(relation: str, cells: Cells, database: Database) -> list[Column]:
     """Empty if there are no rows."""
     source = cells.source
     width = len(source.names)
     most = max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // width))
-    row = ", ".join(f"{Source.column(index)}::{TEXT}" for index in range(width))
+    row = ", ".join(_as_text(Source.column(index), sql_type) for index, sql_type in enumerate(source.types))
     # One long column keeps the query small however wide the source is.
     query = (
         f"SELECT cell, {cells.number_in('cell')} FROM"

@@ -18,7 +18,7 @@ from logloss.tables.query import Field, select
 from logloss.tables.table import Table
 
 BATCH_CELLS = 1 << 20
-READ_AHEAD = 128 << 20  # bytes: about what is read while Numba loads
+READ_AHEAD = 64 << 20  # bytes: roughly what is read while Numba loads
 
 Positions = range | NDArray[np.integer[Any]]
 
