@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from files.expected import nats
 
-from logloss.cli import run
+from logloss.cli.app import run
 from logloss.cli.flags import as_flags
 
 COMMAND = [sys.executable, "-c", "from logloss.cli import main; main()"]
@@ -94,7 +94,7 @@ def test_users_text_cannot_steer_the_terminal(score):
 
 def test_help_loads_no_heavy_library():
     heavy = "{'numba', 'duckdb', 'numpy', 'pyarrow'}"
-    code = f"import sys, logloss.cli as c; c.run(['score', '--help']); assert not {heavy} & set(sys.modules)"
+    code = f"import sys, logloss.cli.app as c; c.run(['score', '--help']); assert not {heavy} & set(sys.modules)"
     assert b"--fail-above" in subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stdout
 
 

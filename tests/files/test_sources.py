@@ -46,6 +46,7 @@ FORMATS = {
     "json lines": JSON_LINES,
     "json lines, gzip": gzip.compress(JSON_LINES.encode()),
     "json lines from Windows": "\ufeff" + JSON_LINES.replace("\n", "\r\n"),
+    "json lines from an old Mac": JSON_LINES.replace("\n", "\r"),
     "json array": json.dumps(RECORDS, indent=2),
     "json lists": '{"label":true,"prob":[0.1,0.9]}\n{"label":false,"prob":[0.8,0.2]}\n{"prob":[0.4,0.6],"label":true}',
 }

@@ -70,7 +70,7 @@ def test_every_spelling_gives_the_same_result(name, save):
         ("Title\n\nlabel,prob\n1,0.9\n0,0.2\n1,1.6\n", "line 6"),
         ("label,prob\n1,0.9\n0\n1,0.6\n", "line 3: '0' has 1 cell"),
         ("label,prob\n1,0.9\n0,0.2,3\n1,0.6,4\n1,0.6,4\n", "line 3: '0,0.2,3' has 3 cells"),
-        ('label,prob,note\n1,0.9,"open\n0,0.2,x\n', "quote"),
+        ('label,prob,note\n1,0.9,"open\n0,0.2,x\n', "near line 2: A quote is never closed"),
         ("id,label,prob\na,1,0.9\nb,0,0.2\nAverage,0.5,0.55\n", "totals row"),
         ("label,prob\n1,90\n0,20\n", "percent"),
         ("label,prob,prob\n1,0.9,0.8\n", "2 columns are called 'prob'"),
@@ -132,12 +132,20 @@ def test_words_for_missing_can_be_classes_and_groups(save):
 @pytest.mark.usefixtures("small_batches")
 @pytest.mark.parametrize(
     ("late", "probabilities"),
-    [("1,90%", [0.9]), ('"1","0.9"', [0.9]), ("yes,0.9", [0.9]), (",", []), ("0.5,0.5", [0.5]), ("1,0.9\r", [0.9])],
+    [
+        ("1,90%", [0.9]),
+        ('"1","0.9"', [0.9]),
+        ("yes,0.9", [0.9]),
+        (",", []),
+        ("0.5,0.5", [0.5]),
+        ("1,0.9\r", [0.9]),
+        (" ", []),
+    ],
 )
 def test_a_late_oddity_is_read_like_an_early_one(late, probabilities, save):
-    summary = evaluate_table(save("label,prob\n" + "1,0.7\n0,0.4\n" * 2500 + late + "\n1,0.6\n"))
-    assert summary.rows == 5001 + len(probabilities)
-    assert summary.log_loss == nats(*[0.7, 0.6] * 2500, *probabilities, 0.6)
+    summary = evaluate_table(save("label,prob\n" + "1,0.7\n0,0.4\n" * 2500 + late + "\n1,0.6" * 5000))
+    assert summary.rows == 10_000 + len(probabilities)
+    assert summary.log_loss == nats(*[0.7, 0.6] * 2500, *probabilities, *[0.6] * 5000)
 
 
 @pytest.mark.usefixtures("small_batches")

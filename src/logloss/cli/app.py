@@ -1,20 +1,14 @@
-"""The commands, and how the process starts and ends."""
+"""The commands."""
 
-import gc
-import os
-import signal
-import sys
-import traceback
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
 from logloss.cli.output import print_error
+from logloss.cli.process import BAD_INPUT
 from logloss.cli.score import score
 from logloss.errors import InputError
-
-BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(no_args_is_help=True)(score)
@@ -48,18 +42,3 @@ def run(arguments: Sequence[str]) -> int:
     except SystemExit as end:
         return int(end.code or 0)
     return 0
-
-
-def main() -> NoReturn:
-    # Imports make many objects and no garbage, and tearing Numba down takes as long as scoring a million rows.
-    gc.set_threshold(200_000)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin while NumPy loads
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
-    try:
-        status = run(sys.argv[1:])
-    except KeyboardInterrupt:
-        status = 128 + signal.SIGINT
-    except Exception:
-        traceback.print_exc()
-        status = BAD_INPUT  # Python's own status, 1, would pass for a failed gate
-    os._exit(status)

@@ -99,6 +99,6 @@ def open_database(threads: int | None = None) -> Iterator[Database]:
             try:
                 yield database
             except RuntimeError as error:
-                if isinstance(error.__cause__, KeyboardInterrupt):  # DuckDB wraps Ctrl-C in an error of its own
-                    raise error.__cause__ from None
+                if str(error) == "Query interrupted":  # DuckDB's word for Ctrl-C
+                    raise KeyboardInterrupt from None
                 raise

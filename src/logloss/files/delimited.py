@@ -1,6 +1,5 @@
 """CSV, TSV and their relatives."""
 
-import csv
 import functools
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from logloss.files.database import Database, literal
 from logloss.files.dialect import Dialect, Outline, Record, find_outline
 from logloss.files.paths import File
 from logloss.files.source import LONGEST_LINE, NAME_THE_ENCODING, NOT_UTF8, TEXT, Source, reading
-from logloss.files.text import BLANK, first_lines, last_lines, open_text, tidy_copy
+from logloss.files.text import first_lines, is_untidy, last_lines, open_text, tidy_copy
 
 HEAD_LINES = 200
 
@@ -35,7 +34,7 @@ def open_delimited(file: File, database: Database, line_word: str = "line") -> S
             "This row holds numbers, and no header is above it.", "Add a row of column names.", place=place
         )
     skipped = outline.header.last_line
-    if outline.titles or _is_untidy(head + tail) or _has_odd_quotes("".join(head[:skipped]), outline.dialect):
+    if outline.titles or is_untidy(file) or _has_odd_quotes("".join(head[:skipped]), outline.dialect):
         file = tidy_copy(file, database, blank_first=skipped)
     columns = ", ".join(f"c{index}: '{TEXT}'" for index in range(outline.width))
     rows = _Rows(file, outline, line_word)
@@ -47,19 +46,12 @@ def open_delimited(file: File, database: Database, line_word: str = "line") -> S
         outline.names,
         (TEXT,) * outline.width,
         locate=rows.locate,
-        explain=rows.first_malformed,
+        explain=rows.explain,
         decimal_mark=outline.decimal_mark,
         has_blank_rows=outline.width > 1,
         title_lines=len(outline.titles),
         totals=_totals(outline, tail),
     )
-
-
-def _is_untidy(lines: Sequence[str]) -> bool:
-    """DuckDB needs one kind of line end, and counts a line of spaces as a row."""
-    bare = [line.rstrip("\r\n") for line in lines]
-    ends = {line[len(text) :] for line, text in zip(lines, bare, strict=True)} - {""}
-    return len(ends) > 1 or any(text and not text.strip(BLANK) for text in bare)
 
 
 def _has_odd_quotes(header: str, dialect: Dialect) -> bool:
@@ -95,19 +87,19 @@ class _Rows:
         record = next(islice(self._records(), row, None), None)
         return f"{self._line_word} {record.line}" if record else f"row {row + 1}"
 
-    def first_malformed(self) -> InputError | None:
-        width = self._outline.width
-        try:
-            record = next((row for row in self._records() if not row.fits(width)), None)
-        except csv.Error:
-            return None
+    def explain(self, message: str) -> InputError:
+        """Why DuckDB gave up on the file."""
+        name, width = self._file.name, self._outline.width
+        if line := re.search(r"Line: (\d+).*unterminated quote", message, re.DOTALL):
+            problem = "A quote is never closed, or has text after it."
+            return InputError(problem, 'Within quotes, write a quote as "".', place=f"{name}, near line {line[1]}")
+        record = next((record for record in self._records() if not record.fits(width)), None)
         if record is None or not record.filled:
-            problem = "A quote is out of place, or the line ends or blank lines change partway through."
-            fix = 'Check the quotes; encoding="utf-8" evens out the lines before reading.'
-            return InputError(problem, fix, place=self._file.name)
+            problem = "The line ends change partway through, or a line holds only spaces."
+            return InputError(problem, 'Naming the encoding, as in encoding="utf-8", has the lines tidied.', place=name)
         shown = self._outline.dialect.separator.join(record.cells)
         return InputError(
             f"{shown[:80]!r} has {len(record.cells)} cell{'s' * (len(record.cells) > 1)}, where rows have {width}.",
             "Delete the line if it is a note or a total; put quotes around a value that holds the separator.",
-            place=f"{self._file.name}, {self._line_word} {record.line}",
+            place=f"{name}, {self._line_word} {record.line}",
         )

@@ -1,5 +1,6 @@
 """Open a file in whatever format its first bytes show; its name is not trusted."""
 
+import codecs
 import re
 from itertools import islice
 
@@ -44,8 +45,8 @@ def typed_source(name: str, relation: str, database: Database) -> Source:
 
 def _open_json(file: File, database: Database) -> Source:
     """JSON Lines, or one array of records."""
-    if file.head(3) == b"\xef\xbb\xbf" or file.head(4096).count(b"\r") > file.head(4096).count(b"\n") + 1:
-        file = tidy_copy(file, database)  # DuckDB takes neither a byte order mark nor old Mac line ends
+    if file.head(3) == codecs.BOM_UTF8:
+        file = tidy_copy(file, database)  # DuckDB would stop at the mark
     is_array = file.head(1024).lstrip().startswith(b"[")
     if not is_array:
         first_lines(file, 1)  # refuses a line past the limit at once

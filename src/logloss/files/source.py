@@ -34,7 +34,7 @@ class Source:
     names: tuple[str, ...]  # of the columns, which need not differ
     types: tuple[str, ...]  # DuckDB's; all TEXT in a text format, so that no value is judged by the first rows
     locate: Callable[[int], str] = row_number  # where a person finds the row with this index
-    explain: Callable[[], InputError | None] = lambda: None  # a better message for a malformed file
+    explain: Callable[[str], InputError] | None = None  # a better message for a malformed file
     decimal_mark: Literal[".", ","] = "."
     has_blank_rows: bool = False  # a row of empty cells is layout, not data
     title_lines: int = 0  # skipped above the header, blank ones aside
@@ -62,7 +62,7 @@ class Source:
 
 
 @contextlib.contextmanager
-def reading(name: str, explain: Callable[[], InputError | None] = lambda: None) -> Iterator[None]:
+def reading(name: str, explain: Callable[[str], InputError] | None = None) -> Iterator[None]:
     """Report what a library finds wrong with a file as bad input in that file."""
     try:
         yield
@@ -76,5 +76,7 @@ def reading(name: str, explain: Callable[[], InputError | None] = lambda: None) 
             raise InputError(NOT_UTF8, NAME_THE_ENCODING, place=name) from None
         if re.search("maximum.(line|object).size.*exceeded", message, re.IGNORECASE):
             raise InputError(LINE_TOO_LONG, place=name) from None
+        if explain and re.search("CSV (Error on Line|Parser state machine)", message):
+            raise explain(message) from None
         cause = getattr(error, "strerror", None) or reason(error)
-        raise (explain() if "CSV" in message else None) or InputError(f"Cannot be read: {cause}.", place=name) from None
+        raise InputError(f"Cannot be read: {cause}.", place=name) from None

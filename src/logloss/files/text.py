@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from typing import TextIO
 
 from logloss.errors import InputError
@@ -10,6 +11,9 @@ from logloss.files.paths import File
 from logloss.files.source import LINE_TOO_LONG, LONGEST_LINE
 
 BLANK = " \t\r\n\x1a"  # the last is the end-of-file mark of DOS
+
+_SMALL_FILE = 1 << 24  # bytes; a file that someone may have edited by hand
+_GLANCE = 1 << 14
 
 
 def open_text(file: File, encoding: str = "utf-8-sig", newline: str | None = "") -> TextIO:
@@ -29,13 +33,28 @@ def first_lines(file: File, most_lines: int) -> list[str]:
     return lines
 
 
-def last_lines(file: File, size: int = 16_384) -> list[str]:
+def last_lines(file: File) -> list[str]:
+    return [line.decode(errors="replace") for line in _tail(file).splitlines(keepends=True)]
+
+
+def _tail(file: File) -> bytes:
     """The whole lines among the last bytes; none if the file is compressed, as that would mean reading it all."""
     if file.compression:
-        return []
+        return b""
     with file.path.open("rb") as stream:
-        stream.seek(max(0, file.path.stat().st_size - size))
-        return [line.decode(errors="replace") for line in stream.read().splitlines(keepends=True)[1:]]
+        stream.seek(max(0, file.path.stat().st_size - _GLANCE))
+        return b"".join(stream.read().splitlines(keepends=True)[1:])
+
+
+def is_untidy(file: File) -> bool:
+    """DuckDB needs one kind of line end, and counts a line of spaces as a row. A large file is judged by its ends."""
+    size = _SMALL_FILE if file.path.stat().st_size <= _SMALL_FILE else _GLANCE
+    text = file.head(size)
+    if len(text) == size:
+        text = text.rstrip(b"\r") + b"..." + _tail(file)
+    pairs = text.count(b"\r\n")
+    kinds = bool(pairs) + (text.count(b"\r") > pairs) + (text.count(b"\n") > pairs)
+    return kinds > 1 or re.search(rb"[\r\n][ \t\x1a]+([\r\n]|$)", text) is not None
 
 
 def tidy_copy(file: File, database: Database, encoding: str = "utf-8-sig", blank_first: int = 0) -> File:

@@ -1,0 +1,84 @@
+"""The races on files. Each contestant is a whole process, so start-up counts."""
+
+import atexit
+import json
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import duckdb
+
+from bench.race import Race, Rivals
+
+ROWS = 20_000_000
+MOST_MEGABYTES = 600
+
+OURS = "from logloss.cli import main; main()"
+PANDAS = """
+import sys, pandas
+from sklearn.metrics import log_loss
+read = pandas.read_csv if sys.argv[1].endswith("csv") else pandas.read_parquet
+frame = read(sys.argv[1], **{"usecols" if read is pandas.read_csv else "columns": ["label", "prob"]})
+print(log_loss(frame.label, frame.prob))
+"""
+BARE_SCAN = """
+import sys, duckdb
+duckdb.execute("SET enable_progress_bar = false")
+print(duckdb.sql(f"SELECT sum(label) + sum(prob) FROM '{sys.argv[1]}'").fetchone()[0])
+"""
+# A child starts with its parent's peak, so a small process in between takes the measurement.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
+
+@cache
+def predictions(suffix, rows):
+    """A file of ids, labels and calibrated probabilities, which lasts as long as this process."""
+    folder = tempfile.TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    path = Path(folder.name) / f"predictions.{suffix}"
+    drawn = f"SELECT range AS id, 0.001 + 0.998 * random() AS prob FROM range({rows})"
+    with duckdb.connect() as connection:
+        connection.execute("SET enable_progress_bar = false")
+        connection.execute(f"COPY (SELECT id, (random() < prob)::INTEGER AS label, prob FROM ({drawn})) TO '{path}'")
+    return path
+
+
+def python(code, *arguments):
+    return subprocess.run([sys.executable, "-c", code, *arguments], check=True, stdout=subprocess.PIPE).stdout
+
+
+def score_file(suffix, target):
+    path = predictions(suffix, ROWS)
+    rivals = [Rivals({"pandas and scikit-learn": lambda: float(python(PANDAS, path))}, target)]
+    if suffix == "csv":
+        rivals.append(Rivals({"DuckDB's bare scan": lambda: float(python(BARE_SCAN, path))}, 1 / 1.5, None))
+    return Race(lambda: json.loads(python(OURS, "score", path, "--json"))["log_loss"], rivals)
+
+
+def peak_megabytes(suffix, rows):
+    return int(python(PEAK, sys.executable, "-c", OURS, "score", predictions(suffix, rows))) / 1e6
+
+
+def print_memory(sizes=(ROWS, 10 * ROWS)):
+    """A table of its own. The larger CSV file takes 6 GB of disk."""
+    print("| Work | Peak memory | Target | Met |\n|---|---|---|---|")
+    for suffix in ("csv", "parquet"):
+        for rows in sizes:
+            peak = peak_megabytes(suffix, rows)
+            met = "yes" if peak <= MOST_MEGABYTES else "**no**"
+            print(
+                f"| `logloss score`, {rows:,} rows, {suffix} | {peak:.0f} MB | {MOST_MEGABYTES} MB | {met} |",
+                flush=True,
+            )
+
+
+CASES = {
+    "`logloss score`, 20M rows of CSV": lambda: score_file("csv", 3.5),
+    "`logloss score`, 20M rows of Parquet": lambda: score_file("parquet", 4),
+}
