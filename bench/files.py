@@ -26,7 +26,7 @@ print(log_loss(frame.label, frame.prob))
 BARE_SCAN = """
 import sys, duckdb
 duckdb.execute("SET enable_progress_bar = false")
-print(duckdb.sql(f"SELECT sum(label) + sum(prob) FROM '{sys.argv[1]}'").fetchone()[0])
+print(duckdb.sql(f"SELECT sum(label) + sum(prob) FROM '{sys.argv[1]}'").fetchall()[0][0])
 """
 # A child starts with its parent's peak, so a small process in between takes the measurement.
 PEAK = """

@@ -65,6 +65,15 @@ def test_one_of_two_columns_keeps_its_class(save):
     assert loss(save("y,pred_0,pred_1\n1,0.9,0.7\n0,0.2,0.2\n"), proba="pred_0") == nats(0.9, 0.8)
 
 
+def test_names_decide_for_soft_truth_and_before_labels(save):
+    soft = save("y,p_1,p_0\n0.25,0.9,0.1\n")
+    for keywords in ({}, {"proba": "p_0"}, {"classes": [1, 0]}, {"proba": "p_0", "pos_label": 0}):
+        assert loss(soft, **keywords) == nats(0.9, 0.1, weights=[1, 3])
+    path = save("y,p_b,p_a,x\na,0.1,0.9,0.1\nb,0.8,0.2,0.8\n")
+    for proba in ("p_*", "p_a", "x", "p_a,x"):
+        assert loss(path, proba=proba, labels=["a", "b"]) == nats(0.9, 0.8)
+
+
 def test_odd_names_stay_text(save):
     name = "p\"); DROP TABLE x; --, [1]*'"
     path = save('label,"{}",#0\n1,0.9,a\n0,0.2,b\n'.format(name.replace('"', '""')))

@@ -32,6 +32,7 @@ def main() -> NoReturn:
 
 def _interrupt(*_: object) -> None:
     """Unwind, so that scratch files are removed. Some imports swallow the exception, so it comes until it is heard."""
+    sys.unraisablehook = lambda _: None
     again = threading.Timer(0.25, _thread.interrupt_main)
     again.daemon = True
     again.start()

@@ -58,6 +58,14 @@ def classes_of_columns(
     )
 
 
+def names_before_labels(labels: Sequence[Any], names: Sequence[str]) -> Options:
+    """scikit-learn's `labels` lists the classes, but gives their order only where the columns' names do not."""
+    if len(names) == 1:
+        return {"pos_label": named_positive(labels, names[0])}
+    named = _by_name(labels, names, allow_strays=False)
+    return {"classes": named, "labels": None} if named else {}
+
+
 def _by_name(labels: Sequence[Any], names: Sequence[str], allow_strays: bool) -> list[Any] | None:
     if not names or not labels:
         return None

@@ -10,9 +10,17 @@ from typing import Any
 from logloss.errors import InputError
 from logloss.names import pair_columns
 from logloss.options import Options
-from logloss.tables.classes import class_of_column, classes_of_columns, refuse_many_classes, usual_labels
+from logloss.tables.classes import (
+    class_of_column,
+    classes_of_columns,
+    names_before_labels,
+    plain_pair,
+    refuse_many_classes,
+    usual_labels,
+)
 from logloss.tables.guess import guess_proba, guess_truth
-from logloss.tables.request import Columns, Request, as_list, choose_one, spelled
+from logloss.tables.request import Columns, Request, as_list, choose_one, labels_in, spelled
+from logloss.tables.sample import Column
 from logloss.tables.table import Table, listing
 
 Taken = Sequence[Sequence[str]]  # for each table, the columns that already have a role
@@ -166,15 +174,18 @@ def _settle_classes(tables: Sequence[Table], truth: Pick, proba: Pick, options: 
             raise InputError(problem, "Give as many with truth= as with proba=.", place=tables[0].name)
         return _pair_with_truth(truth, proba, options)
     column = tables[0].sample[truth.names[0]]
-    if _is_said(options) or (column.has_fractions and column.is_in_unit_range and proba.width <= 2):
+    if labels_in(options, "classes", "pos_label"):
         return proba, {}
-    labels = usual_labels(tables[0], column, max(2, proba.width), options)
+    if given := labels_in(options, "labels"):
+        return proba, names_before_labels(list(dict.fromkeys(given)), names)
+    labels = [0, 1] if _is_soft(column) else usual_labels(tables[0], column, max(2, proba.width), options)
     if not labels:
         raise InputError(f"{column.name!r} has no labels to score.", place=tables[0].name)
     if proba.width > 1:
         return proba, classes_of_columns(labels, names, proba.width, options, tables[proba.table].name)
     single = tables[proba.table].sample[proba.names[0]]
-    refuse_many_classes(column, labels, single, options, tables[0].name)
+    if not _is_soft(column):
+        refuse_many_classes(column, labels, single, options, tables[0].name)
     return proba, class_of_column(labels, single, tables[proba.table], column)
 
 
@@ -187,7 +198,7 @@ def _pair_with_truth(truth: Pick, proba: Pick, options: Options) -> tuple[Pick, 
     order = pair_columns(truth.names, list(map(str, classes))) if len(classes) == proba.width else None
     if order is not None:
         proba, classes = replace(proba, names=tuple(proba.names[index] for index in order)), [classes[i] for i in order]
-    return proba, {"classes": _without_shared_words(truth.names) if said is None else classes}
+    return proba, {"classes": _without_shared_words(truth.names) if said is None else classes, "labels": None}
 
 
 def _without_shared_words(names: Sequence[str]) -> list[str]:
@@ -200,14 +211,14 @@ def _without_shared_words(names: Sequence[str]) -> list[str]:
     return stems if len(set(stems)) == len(names) else list(names)
 
 
-def _is_said(options: Options) -> bool:
-    return any(options.get(name) is not None for name in ("classes", "pos_label", "labels"))
+def _is_soft(truth: Column) -> bool:
+    return truth.has_fractions and truth.is_in_unit_range
 
 
 def _is_numbers(table: Table, truth: Pick, models: Sequence[Model], options: Options) -> bool:
     """Plain 0 and 1 are read as numbers too, which is faster and lets a tie, 0.5, come late."""
     column = table.sample[truth.names[0]]
-    if truth.width > 1 or (column.has_fractions and column.is_in_unit_range and not _is_said(options)):
+    if truth.width > 1 or (_is_soft(column) and plain_pair(labels_in(options, "classes", "pos_label", "labels"))):
         return True
     plain = all(model.proba.width == 1 and model.options.get("classes") == [0, 1] for model in models)
     return plain and column.is_numeric and options.get("ignore") is None

@@ -20,7 +20,7 @@ from logloss.tables.cells import NO_LABEL
 from logloss.tables.join import Join
 from logloss.tables.layout import Layout, Pick, choose_layout
 from logloss.tables.query import KEPT, UNMATCHED, Field, Kind, all_fields, fields_of, truth_fields
-from logloss.tables.request import Columns, Request
+from logloss.tables.request import Columns, Request, labels_in
 from logloss.tables.stream import Batch, Counts, Numbering, Positions, read_ahead, read_table
 from logloss.tables.table import Table, index_in
 from logloss.tables.where import apply_condition
@@ -81,11 +81,8 @@ class Scan(contextlib.ExitStack):
         self.numberings = [Numbering(table) for table in tables]
         self._drop_missing = drop_missing
         self._fields = all_fields(layout)
-        said = [
-            label
-            for options in (model.options for model in layout.models)
-            for label in (*_or_empty(options.get("classes")), options.get("pos_label"), options.get("ignore"))
-        ]
+        naming = ("classes", "labels", "pos_label", "ignore")
+        said = [label for model in layout.models for label in labels_in(model.options, *naming)]
         self._no_label = {*NO_LABEL} - {str(label).lower() for label in said} | {*tables[0].na}
 
     def __enter__(self) -> "Scan":
@@ -241,7 +238,3 @@ def _differ(first: Any, second: Any) -> Mask:
             for labels in (first.dictionary_encode(), second.dictionary_encode())
         )
     return in_any_column(first != second)
-
-
-def _or_empty(labels: Any) -> Any:
-    return () if labels is None else labels
