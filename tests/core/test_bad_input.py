@@ -95,7 +95,7 @@ def test_a_mean_that_does_not_exist(score, options, words):
         score([1, 1], [0.0, 0.0], **options)
 
 
-@pytest.mark.parametrize("classes", [None, 3, 150])
+@pytest.mark.parametrize("classes", [None, 3, 12, 200])
 def test_the_first_bad_row_is_named_wherever_it_is(classes):
     rows = 1_200_000 // (classes or 1)
     truth, proba = sound(rows, classes)

@@ -39,8 +39,8 @@ CASES = [
     *((form, scale, 1) for form in ("binary", "soft") for scale in ("probabilities", "logits")),
     *((form, scale, 3) for form in ("multilabel", "soft multilabel") for scale in ("probabilities", "logits")),
     *((form, scale, 5) for form in ("labelled", "matrix") for scale in ("probabilities", "logits", "scores")),
-    ("multilabel", "probabilities", 135),
-    *((form, scale, 135) for form in ("labelled", "matrix") for scale in ("probabilities", "logits", "scores")),
+    ("multilabel", "probabilities", 203),
+    *((form, scale, 203) for form in ("labelled", "matrix") for scale in ("probabilities", "logits", "scores")),
 ]
 
 

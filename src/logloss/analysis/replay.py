@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from logloss.analysis.causes import Recipe
-from logloss.analysis.sample import truth_shares
+from logloss.analysis.sample import one_hot, truth_shares
 from logloss.conventions import CONVENTIONS
 from logloss.inputs.batch import Batch
 from logloss.inputs.blocks import Array, Blocks, Rows, converted, slices
-from logloss.kernels.run import UnsoundRow, class_losses, each_loss, entries, total
+from logloss.kernels.run import UnsoundRow, class_losses, each_loss, entries
 from logloss.options import DEFAULT_EPS
 
 
@@ -25,12 +25,18 @@ def probabilities_of(block: Batch) -> Array:
     return chances[:, 1].reshape(block.values.shape) if flat.form == "binary" else chances
 
 
+def _weighted(losses: Array, weights: Array | None) -> Array:
+    return losses if weights is None else np.where(weights == 0, 0.0, losses * weights)
+
+
 class Replay:
     """Recipes on one batch, which is in memory and has no wholly ignored rows."""
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
         self._latest: Recipe | None = None
+        self._kept: dict[Recipe, Array] = {}
+        self._reordered: tuple[tuple[int, ...], Rows] | None = None
         self._totals: dict[Recipe, float] = {}
         self._weights = None if batch.weights is None else batch.weights[:].astype(np.float64)
         self.weight = len(batch) if self._weights is None else float(self._weights.sum())
@@ -52,23 +58,21 @@ class Replay:
             )
             return loss if recipe.average == "sum" else loss / (len(self.batch) if by_rows else self.weight)
         if self._latest != recipe.of_rows:
-            batch, factor = self._prepared(recipe)
-            self._losses, self._latest = each_loss(batch) * factor, recipe.of_rows
+            self._losses, self._latest = self._row_losses(recipe.of_rows), recipe.of_rows
             self.__dict__.pop("_from_the_end", None)
         if recipe.average == "over classes":
             labels = self.batch.truth[:].astype(np.intp)
             weight = np.bincount(labels, weights)
-            return float(np.mean((np.bincount(labels, self._weighted(weights)) / weight)[weight != 0]))
+            return float(np.mean((np.bincount(labels, _weighted(self._losses, weights)) / weight)[weight != 0]))
         return self._mean_of_batch_means(int(recipe.average), weights)
-
-    def _weighted(self, weights: Array | None) -> Array:
-        return self._losses if weights is None else np.where(weights == 0, 0.0, self._losses * weights)
 
     @functools.cached_property
     def _from_the_end(self) -> tuple[Array, Array]:
         """The sums of the last 0, 1, 2... rows' weighted losses, and of their weights."""
         weights = np.ones(0) if self._weights is None else self._weights
-        loss, weight = (np.concatenate([[0.0], np.cumsum(x[::-1])]) for x in (self._weighted(self._weights), weights))
+        loss, weight = (
+            np.concatenate([[0.0], np.cumsum(x[::-1])]) for x in (_weighted(self._losses, self._weights), weights)
+        )
         return loss, weight
 
     def _mean_of_batch_means(self, size: int, weights: Array | None) -> float:
@@ -84,16 +88,34 @@ class Replay:
 
     def _total(self, recipe: Recipe) -> float:
         if recipe not in self._totals:
-            batch, factor = self._prepared(recipe)
-            self._totals[recipe] = total(batch if recipe.weighted else replace(batch, weights=None)).loss * factor
+            losses = self._row_losses(recipe.of_rows)
+            self._totals[recipe] = float(_weighted(losses, self._weights if recipe.weighted else None).sum())
         return self._totals[recipe]
+
+    def _row_losses(self, recipe: Recipe) -> Array:
+        """Kept for each tool, whose habits are slow, and for the latest unclipped recipe, which any clip can use."""
+        one_term = self.batch.truth.ndim == 1 and not self.batch.soft and recipe.formula == "true class"
+        if recipe.eps and one_term:
+            return np.clip(self._row_losses(recipe._replace(eps=0.0)), -math.log1p(-recipe.eps), -math.log(recipe.eps))
+        if recipe in self._kept:
+            return self._kept[recipe]
+        batch, factor = self._prepared(recipe)
+        losses = each_loss(batch)
+        losses *= factor
+        if recipe.eps == 0 or (recipe.like and recipe == Recipe(like=recipe.like)):
+            self._kept = {kept: rows for kept, rows in self._kept.items() if kept.like or recipe.like} | {
+                recipe: losses
+            }
+        return losses
 
     def _prepared(self, recipe: Recipe) -> tuple[Batch, float]:
         """A batch whose rows' losses, times the factor, are the recipe's."""
         batch = self._with_values(recipe)
         order = recipe.order or (self._sorted_order if recipe.like and CONVENTIONS[recipe.like].sorts_labels else None)
         if order is not None:
-            batch = batch.reordered(order)
+            if self._reordered is None or self._reordered[0] != order:
+                self._reordered = order, batch.reordered(order).truth[:]
+            batch = replace(batch, truth=self._reordered[1])
         factor = 1.0
         if recipe.formula == "positives":
             batch = self._positives(batch)
@@ -166,7 +188,7 @@ class Replay:
         values = self.batch.values[:]
         if self.batch.form in ("binary", "multilabel"):
             return values > (0.0 if self.batch.scale == "logits" else 0.5)
-        return np.equal.outer(values.argmax(axis=1), np.arange(self.batch.width))
+        return one_hot(values.argmax(axis=1), self.batch.width)
 
     @functools.cached_property
     def _sorted_order(self) -> tuple[int, ...] | None:

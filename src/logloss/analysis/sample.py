@@ -35,7 +35,13 @@ def truth_shares(batch: Batch) -> Array:
         return truth
     if batch.form == "binary":
         return np.column_stack([1.0 - truth, truth])
-    return np.equal.outer(truth, np.arange(batch.width))
+    return one_hot(truth, batch.width)
+
+
+def one_hot(columns: Array, width: int) -> Array:
+    rows = np.zeros((len(columns), width), np.bool_)
+    rows[np.arange(len(columns)), columns.astype(np.intp, copy=False)] = True
+    return rows
 
 
 class Reservoir:

@@ -15,6 +15,7 @@ from logloss.conventions import CONVENTIONS
 from logloss.errors import InputError
 from logloss.inputs.batch import Batch
 from logloss.inputs.blocks import Array
+from logloss.kernels.run import total
 
 _FLOAT32_EPSILON = 2.0**-23
 _MOST_CHANCE = 0.02  # that an unrelated number would fit as well
@@ -113,6 +114,7 @@ class _Rounds:
 
     def __init__(self, batch: Batch, ours: float, target: Target) -> None:
         self._batch, self._ours, self._target, self._replay = batch, ours, target, Replay(batch)
+        self._gap = total(batch).gap
         can_swap = batch.form != "multilabel" and batch.width <= MOST_CLASSES
         self._costs = cost_matrix(batch) if can_swap else None
 
@@ -156,8 +158,11 @@ class _Rounds:
             ]
             return all(self._replay.value(clip) != self._replay.value(unguarded) for clip in tighter[:1])
         floor = CONVENTIONS[recipe.like].eps(self._batch.epsilon, self._batch.form != "labelled")
-        rough = (self._replay.value(unguarded._replace(eps=floor, average=how)) for how in ("mean", "over rows"))
-        return any(self._target.distance(value) <= 0.06 * abs(value) + 0.02 or math.isinf(value) for value in rough)
+        clipped, well_clipped = (self._replay.value(unguarded._replace(eps=eps)) for eps in (floor, 1e-3))
+        # Habits other than the clip move a loss by a row's gap from 1, or act on probabilities close to 0.
+        margin = 2e-4 + 2 * self._gap + abs(clipped - well_clipped) / 2
+        scales = (1.0, self._replay.weight / len(self._batch))
+        return math.isinf(clipped) or any(self._target.distance(clipped * scale) <= margin * scale for scale in scales)
 
     def _every_order(self, scaling: tuple[Cause, ...]) -> list[Candidate]:
         """With few classes every order, and with more every exchange of two, each priced from the cost matrix."""

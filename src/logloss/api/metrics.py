@@ -9,6 +9,8 @@ from logloss.kernels.run import each_loss, plain_mean, total
 from logloss.options import Options
 from logloss.tally.intake import defined, mean_loss, on_whole
 
+_PLAIN_OPTIONS = {"sample_weight", "logits"}
+
 
 def log_loss(
     y_true: Any, y_proba: Any = None, *, normalize: bool = True, y_pred: Any = None, **options: Unpack[Options]
@@ -26,8 +28,10 @@ def log_loss(
     """
     if y_proba is None or y_pred is not None:
         y_proba = predictions(y_proba, y_pred)
-    if normalize and not options and (mean := plain_mean(y_true, y_proba)) is not None:
-        return mean
+    if normalize and (not options or options.keys() <= _PLAIN_OPTIONS):
+        mean = plain_mean(y_true, y_proba, **options) if options else plain_mean(y_true, y_proba)  # type: ignore[misc]
+        if mean is not None:
+            return mean
     if is_lazy(y_true, y_proba):
         from logloss.api.distributed import log_loss_of_chunks
 

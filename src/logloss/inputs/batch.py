@@ -66,10 +66,11 @@ class Batch:
         def moved(truth: Array) -> Array:
             if truth.ndim == 2:
                 return truth[:, np.argsort(order)]
-            ignored = truth == self.ignore
             if self.form == "binary":
-                return np.where(ignored, IGNORED, 1.0 - truth.astype(np.float64) if order[0] else truth)
-            return np.where(ignored, IGNORED, order.take(np.where(ignored, 0, truth).astype(np.intp)))
+                new = 1.0 - truth.astype(np.float64) if order[0] else truth
+            else:
+                new = order.take(truth.astype(np.intp, copy=False), mode="clip")
+            return new if self.ignore is None else np.where(truth == self.ignore, IGNORED, new)
 
         ignore = self.ignore if self.ignore is None or self.truth.ndim == 2 else IGNORED
         return dataclasses.replace(self, truth=converted(self.truth, moved), ignore=ignore)

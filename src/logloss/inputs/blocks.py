@@ -37,7 +37,7 @@ def converted(rows: Rows, convert: Callable[[Array], Array]) -> Rows:
 
 
 def slices(count: int, width: int = 1, cells: int = BLOCK_CELLS) -> list[slice]:
-    size = max(1, cells // max(1, width))
+    size = 1 << max(1, cells // max(1, width)).bit_length() - 1  # a power of two, so that smaller blocks nest in larger
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 

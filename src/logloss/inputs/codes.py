@@ -38,6 +38,14 @@ def _mark(codes: Array, seen: Array) -> None:
         seen[code] = True
 
 
+@kernel
+def _extremes(numbers: Array) -> tuple[int, int]:
+    low = high = numbers[0]
+    for row in range(len(numbers)):
+        low, high = min(low, numbers[row]), max(high, numbers[row])
+    return low, high
+
+
 def as_objects(levels: Array) -> list[Any]:
     """Plain Python values, with None for every kind of missing."""
     if levels.dtype.kind == "M" and np.datetime_data(levels.dtype)[0] == "ns":
@@ -56,7 +64,7 @@ def encode(rows: Rows | Coded) -> Coded:
     if rows.dtype.kind == "b":
         return Coded(converted(rows, lambda block: block.astype(np.intp)), np.array([False, True]))
     if rows.dtype.kind in "iu":
-        extremes = in_parallel(lambda block: (rows[block].min(), rows[block].max()), slices(len(rows), cells=2**18))
+        extremes = in_parallel(lambda block: _extremes(rows[block]), slices(len(rows), cells=2**18))
         low, high = int(min(pair[0] for pair in extremes)), int(max(pair[1] for pair in extremes))
         if high - low <= len(rows) and high < 2**63 - 1:  # close enough together to be their own codes
             levels = np.arange(low, high + 1, dtype=rows.dtype)
@@ -154,6 +162,14 @@ class Cells(NamedTuple):
     keys_of: Callable[[Array], tuple[Array, ...]]
 
 
+@kernel
+def _combine(outer: Array | None, width: int, inner: Array, joined: Array) -> None:
+    """`inner` may be the truth itself, which can be floats, and holds anything in ignored rows."""
+    for row in range(len(joined)):
+        code = np.intp(inner[row]) if 0 <= inner[row] < width else 0
+        joined[row] = code if outer is None else outer[row] * width + code
+
+
 def cross(keys: Sequence[Coded]) -> Cells:
     if not keys:
         return Cells(None, 1, lambda cells: ())
@@ -161,9 +177,12 @@ def cross(keys: Sequence[Coded]) -> Cells:
     outer_codes, width, rows = outer.codes, len(inner.levels), len(inner.codes)
 
     def combined(block: slice) -> Array:
-        with np.errstate(invalid="ignore"):  # a class's code is the truth itself, which may be a float, or unsound
-            codes = inner.codes[block].astype(np.intp, copy=False)
-        return codes if outer_codes is None else outer_codes[block] * width + codes
+        codes = inner.codes[block]
+        if outer_codes is None and codes.dtype == np.intp:
+            return codes
+        joined = np.empty(len(codes), np.intp)
+        _combine(None if outer_codes is None else outer_codes[block], width, codes, joined)
+        return joined
 
     def keys_of(cells: Array) -> tuple[Array, ...]:
         return (*outer.keys_of(cells // width), inner.levels[cells % width])

@@ -66,21 +66,27 @@ def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
 
 
 @inline
-def minus_log(x: Lanes, error: Lanes) -> Lanes:
-    """-ln(x) - error, for x below 2**960. Infinite unless x is positive.
+def _minus_log(x: Lanes, error: Lanes, lift: int) -> Lanes:
+    """-ln(x / 2**lift) - error, for a positive x that is not subnormal."""
+    centred = add_bits(x, _CARRY_AT_ROOT_TWO)
+    scale = subtract_bits(2.0**1023, and_bits(centred, _EXPONENT_BITS))
+    halvings = (_INTEGER_BITS + 1023 + lift) - add_bits(from_exponent(centred), _INTEGER_BITS)
+    # x = (1 + f) / 2**halvings, and ln(1 + f) = 2 atanh(s) = f - s (f - series), in which the leading f is exact.
+    f = fma(x, scale, -1.0)
+    s = f / fma(x, scale, 1.0)
+    square = s * s
+    small = fma(s, fma(-square, _polynomial(_ATANH, square), f), fma(halvings, _LN2_LOW, -error))
+    return fma(halvings, _LN2_HIGH, small - f)
+
+
+@inline
+def minus_log(x: Lanes, error: Lanes, normal: bool) -> Lanes:
+    """-ln(x) - error, for x below 2**960. Infinite unless x is positive. `normal` promises that x is above 2**-1022.
 
     Near 1, where it matters, that is -ln(x + error): passing what `1 - p` lost to rounding gives log1p's accuracy.
     """
-    lifted = x * 2.0**_LIFT
-    centred = add_bits(lifted, _CARRY_AT_ROOT_TWO)
-    scale = subtract_bits(2.0**1023, and_bits(centred, _EXPONENT_BITS))
-    halvings = (_INTEGER_BITS + 1023 + _LIFT) - add_bits(from_exponent(centred), _INTEGER_BITS)
-    # x = (1 + f) / 2**halvings, and ln(1 + f) = 2 atanh(s) = f - s (f - series), in which the leading f is exact.
-    f = fma(lifted, scale, -1.0)
-    s = f / fma(lifted, scale, 1.0)
-    square = s * s
-    small = fma(s, fma(-square, _polynomial(_ATANH, square), f), fma(halvings, _LN2_LOW, -error))
-    return where(x > 0.0, fma(halvings, _LN2_HIGH, small - f), math.inf)
+    result = _minus_log(x if normal else x * 2.0**_LIFT, error, 0 if normal else _LIFT)
+    return result if normal else where(x > 0.0, result, math.inf)
 
 
 @inline

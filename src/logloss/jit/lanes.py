@@ -5,7 +5,7 @@ hold for every dtype and layout. Operators work lane by lane, and a plain number
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -18,9 +18,7 @@ Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-import os
-
-WIDTH = int(os.environ.get("W", 16)) if "+avx512f" in _FEATURES else int(os.environ.get("W", 8))
+WIDTH = 16 if "+avx512f" in _FEATURES else 8  # two registers, so that one works while the other waits
 
 DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _WORDS = ir.VectorType(ir.IntType(64), WIDTH)
@@ -38,14 +36,14 @@ register_model(_VectorType)(
 
 
 def vector(builder: Any, items: list[Any]) -> Any:
-    result = ir.VectorType(items[0].type, WIDTH)(ir.Undefined)
+    result = ir.VectorType(items[0].type, len(items))(ir.Undefined)
     for lane, item in enumerate(items):
         result = builder.insert_element(result, item, cgutils.int32_t(lane))
     return result
 
 
-def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(value, value, ir.VectorType(cgutils.int32_t, WIDTH)(order))
+def _shuffle(builder: Any, first: Any, second: Any, order: Sequence[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(cgutils.int32_t, WIDTH)(list(order)))
 
 
 def _define(name: Any, result: Any, emit: Callable[..., Any]) -> Any:
@@ -104,10 +102,15 @@ def _on_bits(emit: Callable[..., Any]) -> Callable[..., Any]:
 def _over_lanes(emit: Callable[..., Any]) -> Callable[..., Any]:
     def butterfly(builder: Any, value: Any) -> Any:
         for distance in (1 << step for step in range(WIDTH.bit_length() - 1)):
-            value = emit(builder, value, _shuffle(builder, value, [lane ^ distance for lane in range(WIDTH)]))
+            value = emit(builder, value, _shuffle(builder, value, value, [lane ^ distance for lane in range(WIDTH)]))
         return value
 
     return butterfly
+
+
+def _pair_sums(builder: Any, first: Any, second: Any) -> Any:
+    even, odd = (_shuffle(builder, first, second, range(start, 2 * WIDTH, 2)) for start in (0, 1))
+    return builder.fadd(even, odd)
 
 
 def _any(builder: Any, mask: Any) -> Any:
@@ -157,6 +160,9 @@ lane = _define(
         value, builder.fptosi(builder.extract_element(index, cgutils.int32_t(0)), cgutils.int32_t)
     ),
 )
+
+# The sums of neighbouring lanes: the first operand's, then the second's.
+pair_sums = _define("pair_sums", LANES, _pair_sums)
 
 # These treat each lane's 64 bits as an integer.
 add_bits = _define("add_bits", LANES, _on_bits(_B.add))

@@ -10,18 +10,26 @@ from numba.extending import intrinsic
 
 from logloss.jit.lanes import DOUBLES, LANES, WIDTH, vector
 
-_INDEX = cgutils.intp_t
-_CACHE_LINE = 64
-_READ_DATA_SOON = (0, 3, 1)
-_ZERO = _INDEX(0)
+_INDEX, _INT = cgutils.intp_t, cgutils.int32_t
 _PAIR = types.UniTuple(types.intp, 2)
-import os
-
-_PREFETCH_DISTANCE = int(os.environ.get("PF", 2048))
+_LANE_NUMBERS = ir.VectorType(_INDEX, WIDTH)(list(range(WIDTH)))
+_CACHE_LINE, _BYTES_AHEAD, _ROWS_AHEAD = 64, 4096, WIDTH
+_READ_DATA_SOON = (0, 3, 1)
 
 
 def _intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(prefer_literal=True)(typer))
+
+
+def _call(builder: Any, name: str, result: Any, operands: list[Any]) -> Any:
+    signature = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    """Any address is safe to ask for."""
+    operands = [builder.bitcast(address, cgutils.voidptr_t), *map(_INT, _READ_DATA_SOON)]
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), operands)
 
 
 class _Run:
@@ -30,47 +38,58 @@ class _Run:
     def __init__(self, context: Any, builder: Any, signature: Any, operands: list[Any]) -> None:
         kind, index_kind, axis, count_kind = signature.args[:4]
         array = context.make_array(kind)(context, builder, operands[0])
-        index = cgutils.unpack_tuple(builder, operands[1])
-        index = [context.cast(builder, i, i_kind, types.intp) for i, i_kind in zip(index, index_kind, strict=True)]
-        self.builder, self.index = builder, index
+        index = zip(cgutils.unpack_tuple(builder, operands[1]), index_kind, strict=True)
+        self.builder, self.dtype, self.axis = builder, kind.dtype, axis.literal_value
+        self.index = [context.cast(builder, position, its_kind, types.intp) for position, its_kind in index]
         self.count = context.cast(builder, operands[3], count_kind, types.intp)
-        self.first = cgutils.get_item_pointer(context, builder, kind, array, index)
+        self.first = builder.bitcast(
+            cgutils.get_item_pointer(context, builder, kind, array, self.index), cgutils.voidptr_t
+        )
         self.item = context.get_data_type(kind.dtype)
         self.size = context.get_abi_sizeof(self.item)
         self.strides = cgutils.unpack_tuple(builder, array.strides)
-        self.stride = self.strides[axis.literal_value]
-        self.whole = builder.icmp_signed(">=", self.count, _INDEX(WIDTH))
-        if (kind.layout, axis.literal_value) not in (("C", kind.ndim - 1), ("F", 0)):
-            adjacent = builder.icmp_signed("==", self.stride, _INDEX(self.size))
-            self.whole = builder.and_(self.whole, adjacent)
+        self.adjacent = (kind.layout, self.axis) in (("C", kind.ndim - 1), ("F", 0))
+        if self.adjacent:
+            self.strides[self.axis] = _INDEX(self.size)
+        self.stride = self.strides[self.axis]
+
+    def is_one_vector(self) -> Any:
+        together = self.builder.icmp_signed("==", self.stride, _INDEX(self.size))
+        return self.builder.and_(self.builder.icmp_signed(">=", self.count, _INDEX(WIDTH)), together)
+
+    def live(self) -> Any:
+        return self.builder.icmp_signed("<", _LANE_NUMBERS, vector(self.builder, [self.count] * WIDTH))
+
+    def at(self, offset: Any, kind: Any) -> Any:
+        return self.builder.bitcast(self.builder.gep(self.first, [offset]), kind.as_pointer())
 
     def as_vector(self) -> Any:
-        return self.builder.bitcast(self.first, ir.VectorType(self.item, WIDTH).as_pointer())
+        return self.at(_INDEX(0), ir.VectorType(self.item, WIDTH))
 
-    def has(self, lane: int) -> Any:
-        return self.builder.icmp_signed(">", self.count, _INDEX(lane))
+    def offset(self, lane: int) -> Any:
+        live = self.builder.icmp_signed(">", self.count, _INDEX(lane))
+        return self.builder.mul(
+            self.builder.select(live, _INDEX(lane), self.builder.sub(self.count, _INDEX(1))), self.stride
+        )
 
-    def address(self, lane: int, further: Any = _ZERO) -> Any:
-        step = self.builder.select(self.has(lane), _INDEX(lane), self.builder.sub(self.count, _INDEX(1)))
-        return self.offset(self.builder.add(self.builder.mul(step, self.stride), further))
+    def gather(self, offsets: list[Any]) -> Any:
+        return self.widened(vector(self.builder, [self.builder.load(self.at(o, self.item), align=1) for o in offsets]))
 
-    def offset(self, size: Any) -> Any:
-        start = self.builder.bitcast(self.first, cgutils.voidptr_t)
-        return self.builder.bitcast(self.builder.gep(start, [size]), self.first.type)
+    def masked(self) -> Any:
+        """The live lanes of adjacent items, in one instruction that touches no others. The rest are 0."""
+        kind, live = ir.VectorType(self.item, WIDTH), self.live()
+        name = f"llvm.masked.load.v{WIDTH}{self.item.intrinsic_name}.p0"
+        return self.widened(_call(self.builder, name, kind, [self.as_vector(), _INT(1), live, kind(None)]))
 
-    def prefetch(self, distance: Any) -> None:
-        """Ask for a vector's worth of bytes, `distance` after the first item. Any address is safe to ask for."""
-        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(self.builder.module, signature, "llvm.prefetch.p0")
-        for line in range(0, WIDTH * self.size, _CACHE_LINE):
-            address = self.builder.bitcast(self.offset(self.builder.add(distance, _INDEX(line))), cgutils.voidptr_t)
-            self.builder.call(function, [address, *map(cgutils.int32_t, _READ_DATA_SOON)])
+    def widened(self, items: Any) -> Any:
+        if isinstance(self.dtype, types.Float):
+            return items if self.size == 8 else self.builder.fpext(items, DOUBLES)
+        return (self.builder.sitofp if getattr(self.dtype, "signed", False) else self.builder.uitofp)(items, DOUBLES)
 
-
-def _widen(builder: Any, items: Any, dtype: Any) -> Any:
-    if isinstance(dtype, types.Float):
-        return items if dtype.bitwidth == 64 else builder.fpext(items, DOUBLES)
-    return builder.sitofp(items, DOUBLES) if getattr(dtype, "signed", False) else builder.uitofp(items, DOUBLES)
+    def prefetch(self, offset: Any) -> None:
+        """Ask for a vector's worth of bytes, some way beyond `offset`."""
+        for line in range(_BYTES_AHEAD, _BYTES_AHEAD + WIDTH * self.size, _CACHE_LINE):
+            _prefetch(self.builder, self.builder.gep(self.first, [self.builder.add(offset, _INDEX(line))]))
 
 
 @_intrinsic
@@ -80,27 +99,37 @@ def load(typing: Any, array: Any, index: Any, axis: Any, count: Any, spare: Any)
     def emit(context: Any, builder: Any, signature: Any, operands: list[Any]) -> Any:
         run = _Run(context, builder, signature, operands)
         result = cgutils.alloca_once(builder, DOUBLES)
-        with builder.if_else(run.whole, likely=True) as (at_once, one_by_one):
+        with builder.if_else(run.is_one_vector(), likely=True) as (at_once, in_part):
             with at_once:
-                if _PREFETCH_DISTANCE:
-                    run.prefetch(_INDEX(_PREFETCH_DISTANCE))
-                builder.store(_widen(builder, builder.load(run.as_vector(), align=1), array.dtype), result)
-            with one_by_one:
-                if array.ndim == 2 and axis.literal_value == 0:
+                run.prefetch(_INDEX(0))
+                builder.store(run.widened(builder.load(run.as_vector(), align=1)), result)
+            with in_part:
+                if array.ndim == 2 and run.axis == 0:
                     # The processor cannot foresee reads down a C-order matrix, so each column fetches its share.
                     share = builder.mul(run.index[1], _INDEX((WIDTH - 1) * run.size))
-                    run.prefetch(
-                        builder.add(builder.mul(run.stride, _INDEX(int(os.environ.get("AH", 2)) * WIDTH)), share)
-                    )
-                items = vector(builder, [builder.load(run.address(lane), align=1) for lane in range(WIDTH)])
-                items = _widen(builder, items, array.dtype)
+                    run.prefetch(builder.add(builder.mul(run.stride, _INDEX(_ROWS_AHEAD)), share))
+                items = run.masked() if run.adjacent else run.gather([run.offset(lane) for lane in range(WIDTH)])
                 if spare != types.none:
-                    live = vector(builder, [run.has(lane) for lane in range(WIDTH)])
-                    items = builder.select(live, items, vector(builder, [operands[4]] * WIDTH))
+                    items = builder.select(run.live(), items, vector(builder, [operands[4]] * WIDTH))
+                elif run.adjacent:
+                    items = builder.select(run.live(), items, run.gather([run.offset(WIDTH)] * WIDTH))
                 builder.store(items, result)
         return builder.load(result)
 
     return LANES(array, index, axis, count, spare), emit
+
+
+@_intrinsic
+def load_along_row(typing: Any, matrix: Any, index: Any, count: Any) -> Any:
+    """As `load` with a spare of 0, but without a branch: for short rows, whose items must be adjacent."""
+
+    def emit(context: Any, builder: Any, signature: Any, operands: list[Any]) -> Any:
+        along = types.none(matrix, index, types.literal(1), count)
+        run = _Run(context, builder, along, [*operands[:2], None, operands[2]])
+        run.prefetch(builder.mul(run.strides[0], _INDEX(_ROWS_AHEAD)))
+        return run.masked()
+
+    return LANES(matrix, index, count), emit
 
 
 @_intrinsic
@@ -112,12 +141,14 @@ def store(typing: Any, array: Any, index: Any, axis: Any, count: Any, values: An
             return context.get_dummy_value()
         run = _Run(context, builder, signature, operands)
         items = operands[4] if values == LANES else builder.zext(operands[4], ir.VectorType(run.item, WIDTH))
-        with builder.if_else(run.whole, likely=True) as (at_once, one_by_one):
+        with builder.if_else(run.is_one_vector(), likely=True) as (at_once, one_by_one):
             with at_once:
                 builder.store(items, run.as_vector(), align=1)
             with one_by_one:
                 for lane in reversed(range(WIDTH)):  # so that the last item is written after the spare lanes
-                    builder.store(builder.extract_element(items, cgutils.int32_t(lane)), run.address(lane), align=1)
+                    builder.store(
+                        builder.extract_element(items, _INT(lane)), run.at(run.offset(lane), run.item), align=1
+                    )
         return context.get_dummy_value()
 
     return types.none(array, index, axis, count, values), emit
@@ -131,11 +162,46 @@ def pick(typing: Any, matrix: Any, row: Any, count: Any, columns: Any) -> Any:
         corner = context.make_tuple(builder, _PAIR, [operands[1], _INDEX(0)])
         down = types.none(matrix, _PAIR, types.literal(0), count)
         run = _Run(context, builder, down, [operands[0], corner, None, operands[2]])
-        numbers = builder.fptosi(operands[3], ir.VectorType(cgutils.int32_t, WIDTH))
-        items = []
-        for lane in range(WIDTH):
-            column = builder.zext(builder.extract_element(numbers, cgutils.int32_t(lane)), _INDEX)
-            items.append(builder.load(run.address(lane, builder.mul(column, run.strides[1])), align=1))
-        return _widen(builder, vector(builder, items), matrix.dtype)
+        numbers = builder.fptosi(operands[3], ir.VectorType(_INT, WIDTH))
+        step = _INDEX(run.size) if matrix.layout == "C" else run.strides[1]
+        across = (builder.zext(builder.extract_element(numbers, _INT(lane)), _INDEX) for lane in range(WIDTH))
+        return run.gather([builder.add(run.offset(lane), builder.mul(n, step)) for lane, n in enumerate(across)])
 
     return LANES(matrix, row, count, columns), emit
+
+
+@_intrinsic
+def add_to_sums(typing: Any, table: Any, cell: Any, terms: Any) -> Any:
+    """`add_exactly` for a whole tuple at once: `table[cell, 0]` holds the sums, and `table[cell, 1]` their errors."""
+
+    def emit(context: Any, builder: Any, signature: Any, operands: list[Any]) -> Any:
+        array, kind = (
+            context.make_array(table)(context, builder, operands[0]),
+            ir.VectorType(ir.DoubleType(), len(terms)),
+        )
+        items = (
+            cgutils.get_item_pointer(context, builder, table, array, [operands[1], _INDEX(n), _INDEX(0)])
+            for n in (0, 1)
+        )
+        totals, errors = (builder.bitcast(item, kind.as_pointer()) for item in items)
+        total, term = builder.load(totals, align=8), vector(builder, cgutils.unpack_tuple(builder, operands[2]))
+        new = builder.fadd(total, term)
+        taken = builder.fsub(new, total)
+        lost = builder.fadd(builder.fsub(total, builder.fsub(new, taken)), builder.fsub(term, taken))
+        builder.store(builder.fadd(builder.load(errors, align=8), lost), errors, align=8)
+        builder.store(new, totals, align=8)
+        return context.get_dummy_value()
+
+    return types.none(table, types.intp, terms), emit
+
+
+@_intrinsic
+def prefetch_cell(typing: Any, table: Any, cell: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, operands: list[Any]) -> Any:
+        array = context.make_array(table)(context, builder, operands[0])
+        _prefetch(
+            builder, cgutils.get_item_pointer(context, builder, table, array, [operands[1], _INDEX(0), _INDEX(0)])
+        )
+        return context.get_dummy_value()
+
+    return types.none(table, types.intp), emit

@@ -10,7 +10,7 @@ from logloss.jit.arithmetic import add_exactly, exp, minus_log
 from logloss.jit.compile import inline
 from logloss.jit.lanes import Lanes, Mask, any_lane, lanes, mask, maximum, minimum, rint, where
 from logloss.jit.memory import pick
-from logloss.kernels.cursor import Cursor, cells, column_numbers, row_any, row_max, row_sum, step
+from logloss.kernels.cursor import Cursor, cells, column_numbers, row_any, row_max, row_sum, row_totals, step
 from logloss.kernels.events import is_probability
 from logloss.kernels.losses import Clip, Loss, clipped_loss, loss_of_probability, rounding_error
 from logloss.options import RANGE_SLACK
@@ -30,18 +30,21 @@ class Outcome(NamedTuple):
 @inline
 def _loss_of_share(own: Lanes, others: Lanes) -> Lanes:
     chance = own / (own + others)
-    return minus_log(chance, where(chance > 0.5, rounding_error(chance, others / (own + others)), 0.0))
+    return minus_log(chance, where(chance > 0.5, rounding_error(chance, others / (own + others)), 0.0), False)
+
+
+@inline
+def _probability_or_nan(value: Lanes) -> Lanes:
+    return where(is_probability(value), value, math.nan)
+
+
+_checked_totals = row_totals(_probability_or_nan)
 
 
 @inline
 def from_probabilities(values: Any, at: Cursor, label: Lanes, clip: Clip) -> Outcome:
-    total, lowest, highest = lanes(0), lanes(0), lanes(0)
-    for column in range(0, at.columns, step(at)):
-        value = cells(values, at, column, 0.0)
-        total, lowest, highest = total + value, minimum(lowest, value), maximum(highest, value)
-    sound = ~row_any(at, ~(is_probability(lowest) & is_probability(highest)))  # NaN shows in the gap
-    loss = loss_of_probability(mask(True), pick(values, at.row, at.rows, label), clip)
-    return Outcome(loss, sound, abs(row_sum(at, total) - 1.0))
+    gap = abs(_checked_totals(values, at) - 1.0)  # NaN, and so too wide, if a value is no probability
+    return Outcome(loss_of_probability(mask(True), pick(values, at.row, at.rows, label), clip), mask(True), gap)
 
 
 @inline
@@ -72,7 +75,7 @@ def from_logits(values: Any, at: Cursor, label: Lanes, clip: Clip) -> Outcome:
     loss = _loss_of_share(own, others)
     remote = own < others * _SMALLEST_CHANCE
     if any_lane(remote):  # too small a chance to hold, but then nothing cancels in the difference of logarithms
-        loss = where(remote, (shift - logit) - minus_log(others, lanes(0)), loss)
+        loss = where(remote, (shift - logit) - minus_log(others, lanes(0), False), loss)
     return Outcome(clipped_loss(loss, clip), sound, lanes(0))
 
 
@@ -117,7 +120,7 @@ def probability_beside(value: Lanes, top: Lanes, top_loss: Lanes, clip: Clip) ->
 
 @inline
 def score_beside(value: Lanes, top: Lanes, top_loss: Lanes, clip: Clip) -> Loss:
-    return clipped_loss(top_loss + minus_log(value / top, lanes(0)), clip)
+    return clipped_loss(top_loss + minus_log(value / top, lanes(0), False), clip)
 
 
 @inline

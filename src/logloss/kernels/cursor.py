@@ -4,11 +4,12 @@ Going down, each lane holds one row and a step is one column: best for few colum
 Going across, the lanes hold neighbouring columns of a single row, and what belongs to the row is in every lane.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from logloss.jit.compile import inline
-from logloss.jit.lanes import WIDTH, Lanes, Mask, any_lane, lane_max, lane_sum, lanes, mask, numbered
-from logloss.jit.memory import load, store
+from logloss.jit.lanes import WIDTH, Lanes, Mask, any_lane, lane_max, lane_sum, lanes, mask, numbered, pair_sums
+from logloss.jit.memory import load, load_along_row, store
 
 
 class Cursor(NamedTuple):
@@ -16,6 +17,7 @@ class Cursor(NamedTuple):
     rows: int  # how many remain from `row` on; always 1 going across
     columns: int
     across: bool  # a constant in each kernel, so the branches below cost nothing
+    tiled: bool  # likewise: going down rows whose items are adjacent, where `row_totals` serves
 
 
 @inline
@@ -61,3 +63,34 @@ def row_max(at: Cursor, partial: Lanes) -> Lanes:
 @inline
 def row_any(at: Cursor, partial: Mask) -> Mask:
     return mask(any_lane(partial)) if at.across else partial
+
+
+def row_totals(term: Callable[[Lanes], Lanes]) -> Callable[[Any, Cursor], Lanes]:
+    """A building block that sums `term` of each cell in a row. The term of 0 must be 0.
+
+    Gathering a column costs an instruction or two per cell. A tile reads along its rows instead, and adds
+    neighbouring lanes until each row is one lane.
+    """
+
+    @inline
+    def tile(matrix: Any, at: Cursor, row: int, column: int) -> Lanes:
+        return term(load_along_row(matrix, (at.row + min(row, at.rows - 1), column), at.columns - column))
+
+    for doubling in range(WIDTH.bit_length() - 1):
+        tile = _doubled(tile, 1 << doubling)
+
+    @inline
+    def totals(matrix: Any, at: Cursor) -> Lanes:
+        total = lanes(0)
+        for column in range(0, at.columns, WIDTH if at.tiled else step(at)):
+            total += tile(matrix, at, 0, column) if at.tiled else term(cells(matrix, at, column, 0.0))
+        return row_sum(at, total)
+
+    return totals
+
+
+def _doubled(half: Callable[[Any, Cursor, int, int], Lanes], rows: int) -> Callable[[Any, Cursor, int, int], Lanes]:
+    def tile(matrix: Any, at: Cursor, row: int, column: int) -> Lanes:
+        return pair_sums(half(matrix, at, row, column), half(matrix, at, row + rows, column))
+
+    return inline(tile)

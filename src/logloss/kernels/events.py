@@ -1,9 +1,9 @@
 """The loss of a yes-or-no outcome, from one truth and one value. Each function also says if both were sound."""
 
-from logloss.jit.arithmetic import exp, minus_log
+from logloss.jit.arithmetic import exp
 from logloss.jit.compile import inline
-from logloss.jit.lanes import Lanes, Mask, lanes, maximum, minimum, where
-from logloss.kernels.losses import Clip, Loss, loss_of_probability, rounding_error
+from logloss.jit.lanes import Lanes, Mask, lanes, mask, maximum, minimum, where
+from logloss.kernels.losses import Clip, Loss, loss_of_probability, rounding_error, surprise
 from logloss.options import RANGE_SLACK
 
 
@@ -41,19 +41,30 @@ def share_and_probability(truth: Lanes, probability: Lanes, clip: Clip) -> tuple
         loss_of_probability(favoured, probability, clip),
         loss_of_probability(~favoured, probability, clip),
     )
-    loss = _mixed(truth, favoured, likely, minus_log(unlikely.chance / likely.chance, lanes(0)), unlikely.clipped)
+    loss = _mixed(truth, favoured, likely, surprise(unlikely.chance / likely.chance, lanes(0), clip), unlikely.clipped)
     return loss, _is_share(truth) & is_probability(probability)
+
+
+@inline
+def _likelier_side(logit: Lanes, clip: Clip) -> Loss:
+    odds = maximum(exp(-abs(logit)), clip.eps / (1.0 - clip.eps))
+    chance = 1.0 / (1.0 + odds)
+    return Loss(lanes(0), chance, rounding_error(chance, odds * chance), mask(False))
+
+
+@inline
+def label_and_logit(truth: Lanes, logit: Lanes, clip: Clip) -> tuple[Loss, Mask]:
+    likely, against, largest = (
+        _likelier_side(logit, clip),
+        where(truth == 1.0, -logit, logit),
+        clip.ceiling - clip.floor,
+    )
+    loss = Loss(minimum(maximum(against, 0.0), largest), likely.chance, likely.error, against > largest)
+    return loss, _is_label(truth) & (logit == logit)
 
 
 @inline
 def share_and_logit(truth: Lanes, logit: Lanes, clip: Clip) -> tuple[Loss, Mask]:
     size, largest = abs(logit), clip.ceiling - clip.floor
-    odds = maximum(exp(-size), clip.eps / (1.0 - clip.eps))
-    chance = 1.0 / (1.0 + odds)
-    likely = Loss(lanes(0), chance, rounding_error(chance, odds * chance), size > largest)
-    return _mixed(truth, logit > 0.0, likely, minimum(size, largest), size > largest), _is_share(truth) & (size >= 0.0)
-
-
-@inline
-def label_and_logit(truth: Lanes, logit: Lanes, clip: Clip) -> tuple[Loss, Mask]:
-    return share_and_logit(truth, logit, clip)[0], _is_label(truth) & (abs(logit) >= 0.0)
+    loss = _mixed(truth, logit > 0.0, _likelier_side(logit, clip), minimum(size, largest), size > largest)
+    return loss, _is_share(truth) & (logit == logit)

@@ -54,7 +54,7 @@ def multilabel(event: Event) -> Form:
             label = cells(truth, at, column, 0.0)
             loss, sound = event(label, cells(values, at, column, 0.0), rules.clip)
             kept = ~(label == rules.ignore) & (column_numbers(at, column) < at.columns)
-            part = where(kept, value_of(loss), 0.0)
+            part = where(kept, value_of(loss, rules.clip), 0.0)
             total, error = add_exactly(total, error, part)
             count += where(kept, 1.0, 0.0)
             unsound, clipped = unsound | (kept & ~sound), clipped | (kept & loss.clipped)
@@ -87,14 +87,14 @@ def distribution(outcome_of: OutcomeOf, loss_beside: Callable[[Lanes, Lanes, Lan
     @inline
     def form(truth: Any, values: Any, at: Cursor, rules: Rules, parts: Any) -> Rows:
         top, likeliest = _likeliest(values, at)
-        top_loss, sound, gap = outcome_of(values, at, likeliest, Clip(lanes(0), lanes(0), lanes(math.inf)))
+        top_loss, sound, gap = outcome_of(values, at, likeliest, Clip(lanes(0), lanes(0), lanes(math.inf), False))
         total, error, shares = lanes(0), lanes(0), lanes(0)
         unsound, clipped, ignored = mask(False), mask(False), mask(False)
         for column in range(0, at.columns, step(at)):
             share = cells(truth, at, column, 0.0)
             ignored |= share == rules.ignore
-            loss = loss_beside(cells(values, at, column, 0.0), top, value_of(top_loss), rules.clip)
-            part = where(share > 0.0, share * value_of(loss), 0.0)
+            loss = loss_beside(cells(values, at, column, 0.0), top, top_loss.extra, rules.clip)
+            part = where(share > 0.0, share * value_of(loss, rules.clip), 0.0)
             put_cells(parts, at, column, part)
             total, error = add_exactly(total, error, part)
             shares += share

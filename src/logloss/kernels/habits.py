@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,8 @@ _FLOAT_TYPES = {float(np.finfo(kind).eps): kind for kind in (np.float16, np.floa
 
 def imitated(batch: Batch, convention: Convention) -> Batch:
     """A block whose plain, unclipped loss is the tool's: its probabilities, always with a column for each class."""
-    float_type = np.float32 if convention.float32 else _FLOAT_TYPES.get(batch.epsilon, np.float32)
-    values, truth = batch.values[:].astype(float_type), batch.truth[:]
+    float_type: Any = np.float32 if convention.float32 else _FLOAT_TYPES.get(batch.epsilon, np.float32)
+    values, truth = batch.values[:].astype(float_type, copy=False), batch.truth[:]
     yes_or_no = batch.form in ("binary", "multilabel")
 
     def clipped(probabilities: Array) -> Array:
@@ -24,7 +25,8 @@ def imitated(batch: Batch, convention: Convention) -> Batch:
         return np.clip(probabilities, floor, 1 - floor if convention.ceiling else None)
 
     def rescaled(probabilities: Array) -> Array:
-        return probabilities / probabilities.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+        sums: Array = np.einsum("ij->i", probabilities)  # several times quicker than sum() on short rows
+        return probabilities / sums[:, None]
 
     with np.errstate(all="ignore"):
         if batch.eps < np.finfo(float_type).tiny and not convention.ceiling:  # such a floor acts on the logarithm
@@ -36,9 +38,11 @@ def imitated(batch: Batch, convention: Convention) -> Batch:
                 convention.binary_offset
             )
         else:
-            values = clipped(rescaled(values) if convention.rescale == "before" else values).astype(float_type)
+            values = clipped(rescaled(values) if convention.rescale == "before" else values)
             values = rescaled(values) if convention.rescale == "after" else values
-    changed = dataclasses.replace(batch, values=values.astype(np.float64), eps=0.0, slack=math.inf, convention=None)
+    changed = dataclasses.replace(
+        batch, values=values.astype(np.float64, copy=False), eps=0.0, slack=math.inf, convention=None
+    )
     if batch.form == "binary" and not batch.soft:
         return dataclasses.replace(changed, form="labelled")
     if not yes_or_no:

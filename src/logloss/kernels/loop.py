@@ -3,18 +3,22 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from logloss.jit.arithmetic import add_exactly, folded, minus_log, multiply_exactly
+from logloss.jit.arithmetic import add_exactly, folded, multiply_exactly
 from logloss.jit.compile import inline, kernel
-from logloss.jit.lanes import WIDTH, Mask, any_lane, lane, lane_max, lane_sum, lanes, maximum, numbered, where
+from logloss.jit.lanes import WIDTH, Lanes, Mask, any_lane, lane, lane_max, lane_sum, lanes, maximum, numbered, where
 from logloss.jit.memory import store
 from logloss.kernels import classes, events, forms
 from logloss.kernels.cursor import Cursor, per_row
-from logloss.kernels.losses import clip_at, value_of
+from logloss.kernels.losses import clip_at, surprise, value_of
 
-# Sixteen chances of at least this size have a product, and an error of that product, that do not underflow.
-_SHARED_ROWS, _SMALLEST_SHARED = 16, 2.0**-56
+# Each lane takes this many rows as a span: their terms are added plainly and their chances share one logarithm.
+_SPAN = 16
+# That many chances of at least this size have a product, and an error of that product, that do not underflow.
+SMALLEST_SHARED = 2.0**-56
+
+Walk = Literal["down", "tiled", "across"]
 
 _EVENTS = {
     ("probabilities", False): events.label_and_probability,
@@ -35,22 +39,74 @@ _FORMS: dict[str, Callable[[str, bool], forms.Form]] = {
 }
 
 
+class _Span(NamedTuple):
+    unsound: int
+    loss: Lanes
+    weight: Lanes
+    ignored: Lanes
+    gap: Lanes
+
+
 @inline
 def _first_lane(flags: Mask) -> int:
     return -int(lane(lane_max(where(flags, -numbered(0), -math.inf)), 0))
 
 
 @functools.cache
-def loop(form_name: str, scale: str, soft: bool, across: bool) -> Callable[..., tuple[Any, ...]]:
+def loop(form_name: str, scale: str, soft: bool, walk: Walk, tight: bool) -> Callable[..., tuple[Any, ...]]:
     """The kernel for one kind of input. Numba compiles a variant for each mix of dtypes, layouts and None arguments.
 
-    It returns the first unsound row or -1; the weighted loss and the weight, each as a sum and its rounding error;
-    the number of ignored rows; and the widest gap between a row's sum and 1.
-    `losses`, `clipped` and `parts` receive each row's results. Without weights, the weight is left at 0.
+    `tight` says that eps is at least SMALLEST_SHARED. The kernel returns the first unsound row or -1; the weighted
+    loss and the weight, each as a sum and its rounding error; the number of ignored rows; and the widest gap between
+    a row's sum and 1. `losses`, `clipped` and `parts` receive each row's results. Without weights, the weight is 0.
     """
     form = _FORMS[form_name](scale, soft)
+    across, tiled = walk == "across", walk == "tiled"
     stride = 1 if across else WIDTH
-    may_be_tiny = scale == "probabilities"
+    span = stride if across or (scale == "probabilities" and not tight) else stride * _SPAN
+
+    @inline
+    def score_span(
+        truth: Any,
+        values: Any,
+        weights: Any,
+        rules: Any,
+        first: int,
+        whole: bool,
+        losses: Any,
+        clipped: Any,
+        parts: Any,
+    ) -> _Span:
+        extra, product, product_error = lanes(0), lanes(1), lanes(0)
+        weight, ignored, gap = lanes(0), lanes(0), lanes(0)
+        for row in range(first, first + span if whole else min(first + span, len(values)), stride):
+            at = Cursor(row, 1 if across else WIDTH if whole else len(values) - row, values.shape[-1], across, tiled)
+            loss, kept, sound, row_gap = form(truth, values, at, rules, parts)
+            if weights is not None:
+                sound &= abs(per_row(weights, at)) < math.inf
+            if any_lane(kept & ~sound):
+                return _Span(row + _first_lane(kept & ~sound), extra, weight, ignored, gap)
+            live = numbered(0) < at.rows
+            ignored = where(live & ~kept, ignored + 1.0, ignored)
+            gap = maximum(gap, where(kept, row_gap, 0.0))
+            if weights is None and losses is None:
+                kept &= live
+                extra = where(kept, extra + loss.extra, extra)
+                new, new_error = multiply_exactly(product, product_error, loss.chance, loss.error)
+                product, product_error = where(kept, new, product), where(kept, new_error, product_error)
+                continue
+            term = value_of(loss, rules.clip)
+            store(losses, (row,), 0, at.rows, where(kept, term, math.nan))
+            store(clipped, (row,), 0, at.rows, kept & loss.clipped)
+            kept &= live
+            if weights is not None:
+                row_weight = where(kept, per_row(weights, at), 0.0)
+                kept, term = ~(row_weight == 0.0), row_weight * term  # no weight, no loss, even an infinite one
+                weight += row_weight
+            extra = where(kept, extra + term, extra)
+        if weights is None and losses is None:
+            extra += surprise(product, product_error / product, rules.clip)
+        return _Span(-1, extra, weight, ignored, gap)
 
     def score(
         truth: Any,
@@ -63,45 +119,29 @@ def loop(form_name: str, scale: str, soft: bool, across: bool) -> Callable[..., 
         clipped: Any,
         parts: Any,
     ) -> tuple[Any, ...]:
-        count = len(values)
-        rules = forms.Rules(clip_at(eps), slack, math.nan if ignore is None else ignore)
-        span = stride if may_be_tiny and eps < _SMALLEST_SHARED else stride * _SHARED_ROWS
-        total, total_error, weight, weight_error = lanes(0), lanes(0), lanes(0), lanes(0)
-        ignored, gap = lanes(0), lanes(0)
-        for first in range(0, count, span):
-            extra, product, product_error = lanes(0), lanes(1), lanes(0)
-            for row in range(first, min(first + span, count), stride):
-                at = Cursor(row, 1 if across else count - row, values.shape[-1], across)
-                loss, kept, sound, row_gap = form(truth, values, at, rules, parts)
-                if weights is not None:
-                    sound &= abs(per_row(weights, at)) < math.inf
-                if any_lane(kept & ~sound):
-                    return row + _first_lane(kept & ~sound), 0.0, 0.0, 0.0, 0.0, 0, 0.0
-                gap = maximum(gap, where(kept, row_gap, 0.0))
-                live = numbered(0) < at.rows
-                if ignore is not None:
-                    ignored += where(live & ~kept, 1.0, 0.0)
-                if weights is None and losses is None:
-                    kept &= live
-                    extra = where(kept, extra + loss.extra, extra)
-                    new, new_error = multiply_exactly(product, product_error, loss.chance, loss.error)
-                    product, product_error = where(kept, new, product), where(kept, new_error, product_error)
-                    continue
-                term = value_of(loss)
-                store(losses, (row,), 0, at.rows, where(kept, term, math.nan))
-                store(clipped, (row,), 0, at.rows, kept & loss.clipped)
-                kept &= live
-                if weights is not None:
-                    row_weight = where(kept, per_row(weights, at), 0.0)
-                    kept, term = ~(row_weight == 0.0), row_weight * term  # no weight, no loss, even an infinite one
-                    weight, weight_error = add_exactly(weight, weight_error, row_weight)
-                total, total_error = add_exactly(total, total_error, where(kept, term, 0.0))
-            if weights is None and losses is None:
-                total, total_error = add_exactly(
-                    total, total_error, minus_log(product, product_error / product) + extra
-                )
-        sums = folded(total, total_error) + ((0.0, 0.0) if weights is None else folded(weight, weight_error))
+        rules = forms.Rules(clip_at(eps, tight), slack, math.nan if ignore is None else ignore)
+        loss, loss_error, weight, weight_error, ignored, gap = (
+            lanes(0),
+            lanes(0),
+            lanes(0),
+            lanes(0),
+            lanes(0),
+            lanes(0),
+        )
+        for first in range(0, len(values), span):
+            if not across and first + span <= len(
+                values
+            ):  # compiled apart, so that it spends nothing on partial vectors
+                found = score_span(truth, values, weights, rules, first, True, losses, clipped, parts)
+            else:
+                found = score_span(truth, values, weights, rules, first, False, losses, clipped, parts)
+            if found.unsound >= 0:
+                return found.unsound, 0.0, 0.0, 0.0, 0.0, 0, 0.0
+            loss, loss_error = add_exactly(loss, loss_error, found.loss)
+            weight, weight_error = add_exactly(weight, weight_error, found.weight)
+            ignored, gap = ignored + found.ignored, maximum(gap, found.gap)
+        sums = folded(loss, loss_error) + ((0.0, 0.0) if weights is None else folded(weight, weight_error))
         return (-1,) + sums + (int(lane(lane_sum(ignored), 0)), lane(lane_max(gap), 0))  # noqa: RUF005
 
-    score.__qualname__ = f"score_{form_name}_{scale}_{'soft' if soft else 'hard'}_{'across' if across else 'down'}"
+    score.__qualname__ = "_".join(["score", form_name, scale, walk, *["soft"] * soft, *["tight"] * tight])
     return kernel(score)

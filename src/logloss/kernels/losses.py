@@ -20,11 +20,18 @@ class Clip(NamedTuple):
     eps: Lanes
     floor: Lanes  # the loss of 1 - eps
     ceiling: Lanes  # the loss of eps
+    tight: bool  # eps keeps chances far from underflow; a constant in each kernel
 
 
 @inline
-def value_of(loss: Loss) -> Lanes:
-    return minus_log(loss.chance, loss.error) + loss.extra
+def surprise(chance: Lanes, error: Lanes, clip: Clip) -> Lanes:
+    """-ln(chance + error), for a chance that has been clipped."""
+    return minus_log(chance, error, clip.tight)
+
+
+@inline
+def value_of(loss: Loss, clip: Clip) -> Lanes:
+    return surprise(loss.chance, loss.error, clip) + loss.extra
 
 
 @inline
@@ -39,9 +46,9 @@ def rounding_error(chance: Lanes, rest: Lanes) -> Lanes:
 
 
 @inline
-def clip_at(eps: float) -> Clip:
+def clip_at(eps: float, tight: bool) -> Clip:
     low, high = lanes(eps), lanes(1.0 - eps)
-    return Clip(low, minus_log(high, rounding_error(high, low)), minus_log(low, lanes(0)))
+    return Clip(low, minus_log(high, rounding_error(high, low), True), minus_log(low, lanes(0), tight), tight)
 
 
 @inline

@@ -11,15 +11,16 @@ from logloss.inputs.arrays import NATIVE
 from logloss.inputs.batch import Batch
 from logloss.inputs.blocks import BLOCK_CELLS, Array, flattened, slices
 from logloss.inputs.truth import IGNORED
+from logloss.jit.lanes import WIDTH
 from logloss.jit.threads import in_parallel
 from logloss.kernels.habits import imitated
-from logloss.kernels.loop import loop
+from logloss.kernels.loop import SMALLEST_SHARED, Walk, loop
 from logloss.options import DEFAULT_EPS, SUM_SLACK
 
-_TASK_CELLS = 2**19  # enough work to dwarf the handing of it to a thread
+_TASK_CELLS = 2**18  # enough work to dwarf the handing of it to a thread
 _TASK_ROWS = 256  # lanes that go down the rows need at least a few vectors of them
 _CONVERTING_THREADS = 8  # each holds a converted block, so this bounds the extra memory
-ACROSS_FROM = 96  # columns
+_TILED_FROM, _ACROSS_FROM = WIDTH // 2, 192  # columns
 
 
 class UnsoundRow(Exception):
@@ -54,8 +55,13 @@ def combined(parts: Iterable[Totals]) -> Totals:
     return Totals([x for terms in losses for x in terms], [x for terms in weights for x in terms], sum(rows), max(gaps))
 
 
-def _goes_across(values: Array) -> bool:
-    return values.ndim == 2 and values.shape[1] >= ACROSS_FROM and abs(values.strides[1]) <= abs(values.strides[0])
+def _walk(values: Array, scale: str) -> Walk:
+    if values.ndim == 1 or abs(values.strides[1]) > abs(values.strides[0]) > 0:
+        return "down"
+    if values.shape[1] >= _ACROSS_FROM:
+        return "across"
+    adjacent = values.strides[1] == values.itemsize
+    return "tiled" if adjacent and scale == "probabilities" and values.shape[1] >= _TILED_FROM else "down"
 
 
 def score_block(
@@ -63,7 +69,7 @@ def score_block(
 ) -> Totals:
     """Check and score some rows on this thread. `losses` and `clipped` come together, and `parts` only with them."""
     values, weights = batch.values[rows], None if batch.weights is None else batch.weights[rows]
-    kernel = loop(batch.form, batch.scale, batch.soft, _goes_across(values))
+    kernel = loop(batch.form, batch.scale, batch.soft, _walk(values, batch.scale), batch.eps >= SMALLEST_SHARED)
     unsound, loss, loss_error, weight, weight_error, ignored, gap = kernel(
         batch.truth[rows], values, weights, batch.eps, batch.slack, batch.ignore, losses, clipped, parts
     )
@@ -89,7 +95,7 @@ def converts(batch: Batch) -> bool:
 def blocks_of(batch: Batch, cells: int = _TASK_CELLS) -> list[slice]:
     if converts(batch):
         return slices(len(batch), batch.width, min(cells, BLOCK_CELLS))
-    down = batch.width > 1 and not _goes_across(batch.values[:2])
+    down = batch.width > 1 and _walk(batch.values[:2], batch.scale) != "across"
     return slices(len(batch), batch.width, max(cells, _TASK_ROWS * batch.width * down))
 
 
@@ -143,10 +149,10 @@ def class_losses(block: Batch) -> Array:
     return losses
 
 
-_BINARY, _LABELLED = loop("binary", "probabilities", False, False), loop("labelled", "probabilities", False, False)
+_BINARY = loop("binary", "probabilities", False, "down", True)
 
 
-def plain_mean(truth: Any, values: Any) -> float | None:
+def plain_mean(truth: Any, values: Any, sample_weight: Any = None, logits: bool = False) -> float | None:
     """The mean loss of small NumPy arrays in which labels are column numbers; None for anything else.
 
     Reading a batch takes ten times as long as scoring a hundred rows, so this asks the same kernels at once.
@@ -155,11 +161,19 @@ def plain_mean(truth: Any, values: Any) -> float | None:
         return None
     if truth.dtype not in NATIVE or values.dtype not in NATIVE or not 0 < values.size <= _TASK_CELLS:
         return None
+    weights, scale = sample_weight, "logits" if logits else "probabilities"
+    if weights is not None and not (
+        type(weights) is np.ndarray and weights.shape == truth.shape and weights.dtype in NATIVE
+    ):
+        return None
     if values.shape == truth.shape:
-        kernel = _BINARY
-    elif values.shape[:-1] == truth.shape and 2 <= values.shape[1] < ACROSS_FROM and not truth[truth.argmin()]:
-        kernel = _LABELLED
+        kernel = loop("binary", scale, False, "down", False) if logits else _BINARY
+    elif values.shape[:-1] == truth.shape and values.shape[1] > 1 and (logits or not truth[truth.argmin()]):
+        kernel = loop("labelled", scale, False, _walk(values, scale), not logits)
     else:
         return None
-    found = kernel(truth, values, None, DEFAULT_EPS, SUM_SLACK, None, None, None, None)
-    return (found[1] + found[2]) / len(truth) if found[0] < 0 else None
+    unsound, loss, loss_error, weight, weight_error, _, _ = kernel(
+        truth, values, weights, 0.0 if logits else DEFAULT_EPS, SUM_SLACK, None, None, None, None
+    )
+    weight = len(truth) if weights is None else weight + weight_error
+    return (loss + loss_error) / weight if unsound < 0 < weight < math.inf and loss == loss else None

@@ -6,13 +6,14 @@ from logloss.inputs.blocks import Array
 from logloss.jit.arithmetic import add_exactly, folded
 from logloss.jit.compile import inline, kernel
 from logloss.jit.lanes import WIDTH, lanes, where
-from logloss.jit.memory import load
+from logloss.jit.memory import add_to_sums, load, prefetch_cell
 
 # With w a row's weight and u = w * loss, the moments are the sums of these products. Intervals need all ten.
 ROWS, W, U, WW, WU, UU, WWW, WWU, WUU, UUU = range(10)
 _POWER_OF_W = (0, 1, 0, 2, 1, 0, 3, 2, 1, 0)
 # Without weights only the powers of u differ, so a table then has one field for each of those.
 _POWER_OF_U = (0, 0, 1, 0, 1, 2, 0, 1, 2, 3)
+_ROWS_AHEAD = 24  # a large table is not in cache, so its cells are asked for early
 
 
 def weighted_form(moments: Array, fields: int) -> Array:
@@ -45,24 +46,22 @@ def add_terms(table: Array, cells: Array, losses: Array, terms: Array) -> None:
 @kernel
 def add_moments_by_row(table: Array, cells: Array, losses: Array, weights: Array | None) -> None:
     for row in range(len(losses)):
+        prefetch_cell(table, cells[min(row + _ROWS_AHEAD, len(losses) - 1)])
         cell, u = cells[row], losses[row]
         if u != u:
             continue
-        table[cell, 0, ROWS] += 1.0
         if weights is None:
-            _add(table, cell, 1, u)
-            if table.shape[2] > 2:
-                _add(table, cell, 2, u * u)
-                _add(table, cell, 3, u * u * u)
+            if table.shape[2] == 2:
+                add_to_sums(table, cell, (1.0, u))
+            else:
+                add_to_sums(table, cell, (1.0, u, u * u, u * u * u))
         else:
             w = weights[row]
             u = w * u if w else 0.0
-            _add(table, cell, W, w)
-            _add(table, cell, U, u)
-            if table.shape[2] > WW:
-                higher = (w * w, w * u, u * u, w * w * w, w * w * u, w * u * u, u * u * u)
-                for field in range(len(higher)):
-                    _add(table, cell, WW + field, higher[field])
+            if table.shape[2] == 3:
+                add_to_sums(table, cell, (1.0, w, u))
+            else:
+                add_to_sums(table, cell, (1.0, w, u, w * w, w * u, u * u, w * w * w, w * w * u, w * u * u, u * u * u))
 
 
 @kernel

@@ -1,6 +1,7 @@
 """A table of exact sums by key, which is all that a tally stores."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from logloss.inputs.codes import Cells, as_objects, cross, encode
 from logloss.tally.moments import ROWS, add_moments_by_cell, add_moments_by_row, add_tables, add_terms, weighted_form
 
 _LOOSE_PARTS = 64
-_FEW_CELLS = 3
+_FEW_SUMS = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Sums:
     def values(self) -> Array:
         """(key, field)"""
         high, low = self.table[:, 0], self.table[:, 1]
-        return np.where(np.isfinite(high), high + low, high)
+        values: Array = high + low
+        return values if np.isfinite(values).all() else np.where(np.isfinite(high), values, high)
 
     def by(self, columns: slice) -> "Sums":
         """Summed over all keys but these."""
@@ -98,7 +100,7 @@ class Collector:
 
     def _prepared(self, rows: slice, fields: int) -> tuple[Array, Array]:
         if self._table is None:
-            self._table = np.zeros((self._cells.size, 2, fields))
+            self._table = _aligned_zeros((self._cells.size, 2, fields))
         codes = self._cells.codes
         return self._table, np.zeros(rows.stop - rows.start, np.intp) if codes is None else _plain(codes[rows], np.intp)
 
@@ -111,7 +113,7 @@ class Collector:
         self._add_powers(rows, losses, weights, 2 if weights is None else 3)
 
     def _add_powers(self, rows: slice, losses: Array, weights: Array | None, fields: int) -> None:
-        add = add_moments_by_cell if self._cells.size <= _FEW_CELLS else add_moments_by_row
+        add = add_moments_by_cell if self._cells.size * fields <= _FEW_SUMS else add_moments_by_row
         add(*self._prepared(rows, fields), losses, _plain(weights, np.float64))
 
     def add_terms(self, rows: slice, losses: Array, terms: Array) -> None:
@@ -129,6 +131,15 @@ class Collector:
         (used,) = table[:, 0, ROWS].nonzero()
         sums = Sums(collectors[0]._cells.keys_of(used), table if len(used) == len(table) else table[used])
         return Pile((sums,) if len(used) else ())
+
+
+def _aligned_zeros(shape: tuple[int, ...]) -> Array:
+    """Starting on a cache line, so that a cell of 64 bytes is one line and not two."""
+    size = math.prod(shape)
+    if size <= 1024:
+        return np.zeros(shape)
+    spare = np.zeros(size + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
 def _plain(array: Any, dtype: type) -> Any:
