@@ -16,29 +16,45 @@ if TYPE_CHECKING:
     from logloss.api.streaming import Tally as Tally
     from logloss.api.streaming import d2_log_loss_score as d2_log_loss_score
     from logloss.api.streaming import evaluate as evaluate
+    from logloss.api.table_analyses import calibration_table as calibration_table
+    from logloss.api.table_analyses import compare_table as compare_table
+    from logloss.api.table_analyses import explain_table as explain_table
     from logloss.api.tables import evaluate_table as evaluate_table
     from logloss.errors import InputError as InputError
     from logloss.options import Options as Options
+    from logloss.report.page import write_report as write_report
+    from logloss.report.plots import plot_by_class as plot_by_class
+    from logloss.report.plots import plot_by_group as plot_by_group
+    from logloss.report.plots import plot_loss as plot_loss
+    from logloss.report.plots import plot_reliability as plot_reliability
     from logloss.summary.records import Summary as Summary
 
 # Names load on first use, so that `logloss --help` needs no Numba and a call on arrays needs no DuckDB.
 _MODULE_OF = {
-    "explain": "api.analyses",
-    "compare": "api.analyses",
-    "calibration": "api.analyses",
-    "Explanation": "analysis.explanation",
-    "Comparison": "analysis.comparison",
     "Calibration": "analysis.calibration",
+    "Comparison": "analysis.comparison",
+    "Explanation": "analysis.explanation",
     "InputError": "errors",
     "Options": "options",
     "Summary": "summary.records",
     "Tally": "api.streaming",
+    "calibration": "api.analyses",
+    "calibration_table": "api.table_analyses",
+    "compare": "api.analyses",
+    "compare_table": "api.table_analyses",
     "d2_log_loss_score": "api.streaming",
     "evaluate": "api.streaming",
     "evaluate_table": "api.tables",
+    "explain": "api.analyses",
+    "explain_table": "api.table_analyses",
     "log_loss": "api.metrics",
+    "plot_by_class": "report.plots",
+    "plot_by_group": "report.plots",
+    "plot_loss": "report.plots",
+    "plot_reliability": "report.plots",
     "row_losses": "api.metrics",
     "scorer": "api.scoring",
+    "write_report": "report.page",
 }
 __all__ = list(_MODULE_OF)
 

@@ -78,6 +78,22 @@ def call_for(recipe: Recipe, batch: Batch, options: Options) -> str:
     return f"{'-' * recipe.negated}{expression}{f' / np.log({recipe.base})' * bool(recipe.base)}"
 
 
+def options_for(recipe: Recipe, batch: Batch) -> str:
+    """The options that follow a recipe, if they are all that it takes."""
+    call = _Call(batch, {})
+    as_logits = recipe.values == "as logits" and batch.scale == "probabilities"
+    rest = recipe._replace(order=None, eps=None, like=None, values="given" if as_logits else recipe.values)
+    if rest != Recipe() or (recipe.order and not call.has_labels) or (recipe.like and batch.scale != "probabilities"):
+        return ""
+    if recipe.like and CONVENTIONS[recipe.like].sorts_labels and not batch.classes.numbered:
+        return ""
+    if recipe.order:
+        _reorder(call, recipe.order)
+    values = {"logits": as_logits or None, "eps": recipe.eps, "like": recipe.like}
+    options = call.options | {name: repr(value) for name, value in values.items() if value is not None}
+    return " ".join(f"{name}={value}" for name, value in options.items())
+
+
 def _reorder(call: _Call, order: tuple[int, ...]) -> None:
     if call.has_labels:
         call.classes = classes_in(order, call.batch)

@@ -45,9 +45,9 @@ class Contest:
         )
 
 
-def check_model_count(count: int) -> None:
+def check_model_count(count: int, fix: str = "") -> None:
     if not 2 <= count <= MOST_MODELS:
-        raise InputError(f"A comparison takes from 2 to {MOST_MODELS} models, not {count:,}.")
+        raise InputError(f"A comparison takes from 2 to {MOST_MODELS} models, not {count:,}.", fix if count < 2 else "")
 
 
 def contest_of(models: Mapping[str, Batch], cluster: Any) -> Contest:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from logloss.analysis.calls import call_for
+from logloss.analysis.calls import call_for, options_for
 from logloss.analysis.sample import without_ignored
 from logloss.analysis.search import Found, read_target, search
 from logloss.analysis.steps import Step, steps_of
@@ -27,9 +27,11 @@ class Match(display.Record):
     message: str
     call: str
     """A Python expression that gives `value`."""
+    fix: str = ""
+    """The options that give `value`, where options alone do."""
 
     def __rich__(self) -> "RenderableType":
-        lines = (self.message, display.safe(self.call, 400), f"= {self.value!r}")
+        lines = (self.message, display.safe(self.call or self.fix, 400), f"= {self.value!r}")
         return display.titled(
             " + ".join(self.causes) or "no difference", *(display.indented(display.text(x)) for x in lines)
         )
@@ -77,6 +79,7 @@ def explained(
             match.value,
             " ".join(cause.sentence for cause in match.causes) or "It is the same number.",
             call_for(match.recipe, batch, options),
+            options_for(match.recipe, batch),
         )
         for match in found.matches
     )

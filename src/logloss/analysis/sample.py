@@ -1,6 +1,7 @@
 """A bounded sample of checked rows, for the findings that sums cannot give."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from logloss.inputs.blocks import Array
 _MOST_ROWS, _MOST_CELLS = 2**15, 2**23
 
 
-def _room(batch: Batch) -> int:
-    return max(1, min(_MOST_ROWS, _MOST_CELLS // batch.width))
+def _room(batch: Batch, scale: int = 1) -> int:
+    return max(1, min(_MOST_ROWS * scale, _MOST_CELLS // batch.width))
 
 
 def without_ignored(batch: Batch) -> Batch:
@@ -45,39 +46,42 @@ def one_hot(columns: Array, width: int) -> Array:
 
 
 class Reservoir:
-    """Samples a stream: each row draws a seeded lot, and the lowest lots stay."""
+    """Samples a stream: each row draws a seeded lot, and the lowest lots stay. `scale` times the usual room."""
 
-    def __init__(self) -> None:
+    def __init__(self, scale: int = 1) -> None:
         self.rows: Batch | None = None
-        self._lots, self._cutoff, self._random = np.empty(0), 1.0, np.random.default_rng(0)
+        self._scale, self._lots, self._cutoff, self._random = scale, np.empty(0), 1.0, np.random.default_rng(0)
 
     def add(self, batch: Batch) -> None:
-        if batch.form == "multilabel":
-            return  # no finding looks at its rows
-        room = _room(batch)
-        count = min(self._random.binomial(len(batch), self._cutoff), len(batch))
-        lots = np.sort(self._random.uniform(0, self._cutoff, count))[:room]
-        new = batch.part(np.sort(self._random.choice(len(batch), len(lots), replace=False, shuffle=False)))
-        new = without_ignored(new)
+        room = _room(batch, self._scale)
+        count = self._random.binomial(len(batch), self._cutoff)
+        lots = np.sort(self._random.uniform(0, self._cutoff, count))[: room + 1]
+        if len(lots) == 0:
+            return
+        chosen = np.sort(self._random.choice(len(batch), len(lots), replace=False, shuffle=False))
+        new, cutoff = without_ignored(batch.part(chosen)), float(lots[-1]) if count > room else self._cutoff
         lots = self._random.permutation(lots)[: len(new)]
         if self.rows is not None:
-            new, lots = _joined(self.rows, new), np.concatenate([self._lots, lots])
-        if len(lots) >= room:
-            self._cutoff = float(np.partition(lots, room // 2)[room // 2])
-            stay = np.flatnonzero(lots <= self._cutoff)
-            new, lots = new.part(stay), lots[stay]
-        self.rows, self._lots = new, lots
+            new, lots = joined([self.rows, new]), np.concatenate([self._lots, lots])
+        if len(lots) > room:
+            cutoff = min(cutoff, float(np.partition(lots, room - 1)[room - 1]))
+        stay = np.flatnonzero(lots <= cutoff)
+        self.rows, self._lots, self._cutoff = new if len(stay) == len(new) else new.part(stay), lots[stay], cutoff
 
 
-def _joined(first: Batch, second: Batch) -> Batch:
-    same_form = first.form == second.form
-    truth = [batch.truth[:] if same_form else truth_shares(batch) for batch in (first, second)]
-    weights = [np.ones(len(batch)) if batch.weights is None else batch.weights[:] for batch in (first, second)]
+def joined(batches: Sequence[Batch]) -> Batch:
+    """The batches of one stream, without their ignored rows, as one."""
+    last, forms = batches[-1], {batch.form for batch in batches}
+    truth = np.concatenate([batch.truth[:] if len(forms) == 1 else truth_shares(batch) for batch in batches])
     return dataclasses.replace(
-        second,
-        truth=np.concatenate(truth),
-        values=np.concatenate([first.values[:], second.values[:]]),
-        weights=None if first.weights is None and second.weights is None else np.concatenate(weights),
-        form=second.form if same_form else "distribution",
-        soft=first.soft or second.soft,
+        last,
+        truth=truth,
+        values=np.concatenate([batch.values[:] for batch in batches]),
+        weights=None
+        if last.weights is None
+        else np.concatenate([b.weights[:] for b in batches if b.weights is not None]),
+        form=last.form if len(forms) == 1 else "distribution",
+        soft=any(batch.soft for batch in batches),
+        shape=(len(truth),),
+        given=truth,
     )

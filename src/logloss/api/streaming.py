@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Hashable, Sequence
-from typing import Any, ClassVar, Self, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 from logloss.analysis.findings import with_findings
 from logloss.analysis.sample import Reservoir
 from logloss.api.metrics import is_lazy, predictions
 from logloss.errors import InputError
+from logloss.inputs.batch import Batch
 from logloss.inputs.blocks import Array
 from logloss.inputs.order import Reading, option_labels
 from logloss.options import Options, check_options
@@ -15,6 +16,9 @@ from logloss.summary.records import Summary
 from logloss.summary.summarize import summarize
 from logloss.tally.intake import on_part, on_whole
 from logloss.tally.ledger import Ledger, enter
+
+if TYPE_CHECKING:
+    from logloss.tables.scan import Chunk
 
 
 def evaluate(y_true: Any, y_proba: Any, *, by: Any = None, cluster: Any = None, **options: Unpack[Options]) -> Summary:
@@ -55,7 +59,7 @@ class Tally:
             raise TypeError("Weights belong to rows: pass sample_weight= to update().")
         for name in ("classes", "labels"):
             if options.get(name) is not None:
-                options[name] = option_labels(options[name])  # type: ignore[literal-required]
+                options[name] = option_labels(options[name])
         self._options = options
         self._ledger: Ledger | None = None
         self._sample = Reservoir() if self._samples else None
@@ -76,14 +80,20 @@ class Tally:
         out: Array | None = None,
     ) -> Self:
         """Add a batch, or raise and leave the tally as it was. `out`, a float64 array, receives each row's loss."""
-        options: Options = {**self._options, "sample_weight": sample_weight}
+        self._enter(y_true, y_proba, sample_weight, by, cluster, out)
+        return self
+
+    def _enter(self, y_true: Any, y_proba: Any, weights: Any, by: Any, cluster: Any, out: Array | None) -> Batch | None:
+        options: Options = {**self._options, "sample_weight": weights}
         settled = None if self._ledger is None else self._ledger.classes
         done = on_part(lambda batch: enter(batch, by, cluster, out), y_true, y_proba, options, self._reading, settled)
-        if done is not None:
-            self._ledger = done[1] if self._ledger is None else self._ledger + done[1]
-            if self._sample is not None:
-                self._sample.add(done[0])
-        return self
+        if done is None:
+            return None
+        batch, ledger = done
+        self._ledger = ledger if self._ledger is None else self._ledger + ledger
+        if self._sample is not None and batch.form != "multilabel":
+            self._sample.add(batch)
+        return batch
 
     def __add__(self, other: "Tally") -> Self:
         if not isinstance(other, Tally):
@@ -116,3 +126,9 @@ class TableTally(Tally):
 
     _reading = Reading.TABLE
     _samples = True
+
+    def read(self, chunk: "Chunk", model: int, out: Array | None = None) -> Batch:
+        """Add one model's part of a chunk, and give it back as it was read."""
+        batch = self._enter(chunk.truth, chunk.probas[model], chunk.weight, chunk.by, chunk.cluster, out)
+        assert batch is not None  # no chunk is empty
+        return batch

@@ -5,13 +5,17 @@ from typing import Annotated
 
 import typer
 
+from logloss.cli.compare import compare
+from logloss.cli.explain import explain
 from logloss.cli.output import print_error
 from logloss.cli.process import BAD_INPUT
+from logloss.cli.report import report
 from logloss.cli.score import score
 from logloss.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command(no_args_is_help=True)(score)
+for command in (score, explain, compare, report):
+    app.command(no_args_is_help=True)(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -68,10 +68,14 @@ _FLAGS = {keyword: flag for keyword, (flag, *_) in _SHARED.items()} | {
     "sample_weight": "--weight",
     "labels": "--classes",
     "rows": "--rows",
+    "models": "--model",
+    "expected": "--expected",
 }
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_OPTION = re.compile(rf"\b({'|'.join(_FLAGS)})=(True|False|-?\d+(?:\.\d+)?|{_STRING}|\[(?:{_STRING}|[-\w\s,.])*\])?")
+_OPTION = re.compile(
+    rf"\b({'|'.join(_FLAGS)})=(True|False|-?\d+(?:\.\d+)?(?:e-\d+)?|{_STRING}|\[(?:{_STRING}|[-\w\s,.])*\])?"
+)
 
 
 def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -53,7 +53,8 @@ def native(block: Array) -> Array:
         return block
     if block.dtype.isnative and block.itemsize <= 2:  # float16, bfloat16 and smaller: a lookup beats NumPy's cast
         return _float32_of_bits(block.dtype).take(block.view(f"u{block.itemsize}"))
-    return block.astype(np.float64 if block.dtype.kind == "f" else np.int64)
+    wide: Array = block.astype(np.float64 if block.dtype.kind == "f" else np.int64)
+    return wide
 
 
 def epsilon_of(dtype: Any) -> float:

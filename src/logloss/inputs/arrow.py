@@ -9,6 +9,7 @@ from logloss.errors import InputError
 from logloss.inputs.arrays import Data, epsilon_of, native
 from logloss.inputs.blocks import Array, Blocks, Rows, converted
 from logloss.inputs.codes import Coded, from_dictionary
+from logloss.tables.arrays import nulls, values
 
 
 def read_arrow(source: Any, keys: bool) -> Data:
@@ -39,10 +40,14 @@ def _epsilon(kind: Any) -> float | None:
 
 def _to_numpy(array: Any) -> Array:
     """In place if it can be; otherwise floats with NaN for null."""
-    if array.null_count or pa.types.is_decimal(array.type):
-        # Through text, a decimal becomes the nearest float, which Arrow's own cast does not promise.
-        array = (array.cast(pa.string()) if pa.types.is_decimal(array.type) else array).cast(pa.float64(), safe=False)
-    return native(array.to_numpy(zero_copy_only=False))
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if pa.types.is_decimal(array.type):  # through text, which unlike Arrow's own cast gives the nearest float
+        array = array.cast(pa.string()).cast(pa.float64())
+    numbers = (
+        values(array.cast(pa.uint8())).view(np.bool_) if pa.types.is_boolean(array.type) else native(values(array))
+    )
+    return np.where(nulls(array), np.nan, numbers) if array.null_count else numbers
 
 
 def _numbers(array: Any) -> Rows:
@@ -55,15 +60,12 @@ def _numbers(array: Any) -> Rows:
 def _matrix(array: Any) -> Rows:
     import pyarrow.compute as pc
 
-    width = len(array[0]) if array[0].is_valid else 0
-    row = pc.index(pc.equal(pc.list_value_length(array), width).fill_null(False), False).as_py()
-    if row >= 0 or width == 0:
-        problem = (
-            f"The list has {len(array[row])} values, but the first has {width}."
-            if row > 0 and array[row].is_valid
-            else "The list is missing or empty."
-        )
-        raise InputError(problem, row=max(row, 0))
+    lengths = _to_numpy(pc.list_value_length(array))
+    for row in np.flatnonzero((lengths != lengths[0]) | ~(lengths > 0))[:1].tolist():
+        if lengths[row] > 0:
+            raise InputError(f"The list has {lengths[row]:.0f} values, but the first has {lengths[0]:.0f}.", row=row)
+        raise InputError("The list is missing or empty.", row=row)
+    width = int(lengths[0])
     flat = read_arrow(pc.list_flatten(array), False).numbers("A value in the list")
     if isinstance(flat, np.ndarray):
         return flat.reshape(-1, width)
@@ -81,11 +83,10 @@ def _coded(array: Any) -> Coded:
         array = array.dictionary_encode()
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()
-    codes = array.indices.cast(pa.int32()).fill_null(-1) if array.null_count else array.indices
-    levels = array.dictionary
-    plain = pa.types.is_primitive(levels.type) and not pa.types.is_temporal(levels.type) and not levels.null_count
+    codes, levels = values(array.indices), array.dictionary
+    if array.null_count:
+        codes = np.where(nulls(array), np.intp(-1), codes.astype(np.intp))
+    plain = (pa.types.is_integer(levels.type) or pa.types.is_floating(levels.type)) and not levels.null_count
     return from_dictionary(
-        codes.to_numpy(),
-        levels.to_numpy(zero_copy_only=False) if plain else np.fromiter(levels.to_pylist(), object, len(levels)),
-        array.type.ordered,
+        codes, values(levels) if plain else np.fromiter(levels.to_pylist(), object, len(levels)), array.type.ordered
     )

@@ -48,6 +48,6 @@ def _named_columns(given: Any, shape: tuple[int, ...]) -> list[tuple[Hashable, A
         and not isinstance(given[0], str | bytes)
     ):
         keys_of_rows = isinstance(given[0], tuple) and len(given) == shape[0]
-        if not keys_of_rows and getattr(given[0], "ndim", 1) and (len(given), len(given[0])) != shape:
+        if not keys_of_rows and getattr(given[0], "ndim", None) != 0 and (len(given), len(given[0])) != shape:
             return [(None, column) for column in given]
     return [(None, given)]

@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
     names: Sequence[Hashable] | None
 
     @property
-    def count(self) -> int:
+    def class_count(self) -> int:
         return max(self.width, 2)
 
     @property
@@ -111,7 +111,7 @@ def from_sorted_labels(width: int, options: Options, reading: Reading) -> Classe
     _check_count(distinct, width, "labels")
     if len(labels) == len(distinct) and labels != distinct and reading is not Reading.SKLEARN:
         raise InputError(
-            f"The labels {listed(labels)} are not sorted. scikit-learn would take the columns to be {listed(distinct)}.",
+            f"The labels {listed(labels)} are not sorted; scikit-learn takes the columns to be {listed(distinct)}.",
             "Pass classes= in place of labels=, with the class of each column in the columns' order.",
         )
     return Classes(tuple(distinct), "labels")
@@ -121,11 +121,11 @@ def _from_stream(evidence: Evidence, reading: Reading) -> Classes:
     present = evidence.present
     if reading is Reading.TABLE:
         keys = set(map(name_key, present))
-        if evidence.count == 2 and (keys <= {"0", "1"} or keys <= {"-1", "1"}):
+        if evidence.class_count == 2 and (keys <= {"0", "1"} or keys <= {"-1", "1"}):
             return Classes((Unseen(("0", "-1")), Unseen(("1",))), "the labels, which explain themselves")
         present = [int(key) if key.removeprefix("-").isdecimal() else key for key in keys]
     if all(map(_is_whole, present)):
-        return Classes(range(evidence.count), "the labels, which are column numbers")
+        return Classes(range(evidence.class_count), "the labels, which are column numbers")
     raise InputError(
         f"Nothing says which column stands for which of the labels {listed(evidence.present)}.", evidence.say_which
     )
@@ -133,7 +133,7 @@ def _from_stream(evidence: Evidence, reading: Reading) -> Classes:
 
 def _from_truth(evidence: Evidence, options: Options, reading: Reading) -> Classes:
     """Rules 4 and 5."""
-    present, count = evidence.present, evidence.count
+    present, count = evidence.present, evidence.class_count
     if reading is not Reading.SKLEARN and PADDING in present:
         return Classes(range(count), "the labels, which are column numbers")  # and the padding's row is then named
     if len(present) == count:

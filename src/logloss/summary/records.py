@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,12 +63,10 @@ class Summary(display.Record):
 
     def to_dict(self) -> dict[str, Any]:
         fields = display.Record.to_dict(dataclasses.replace(self, groups={}) if self.groups else self)
+        keys: Iterable[Any] = self.groups if len(self.by) > 1 else ([key] for key in self.groups)
         fields["groups"] = [
-            {
-                "key": display.plain(dict(zip(self.by, key if len(self.by) > 1 else [key], strict=True))),
-                **group.to_dict(),
-            }  # type: ignore[arg-type]
-            for key, group in self.groups.items()
+            {"key": display.plain(dict(zip(self.by, key, strict=True))), **group.to_dict()}
+            for key, group in zip(keys, self.groups.values(), strict=True)
         ]
         return fields
 
@@ -120,16 +118,23 @@ class Summary(display.Record):
         )
 
 
-def listed_columns(columns: Mapping[str, Any] | None) -> "RenderableType | None":
+def spelt_columns(columns: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Each role, with its columns and their classes as text."""
+
     def spelt(chosen: Any) -> str:
         if isinstance(chosen, Mapping):
-            chosen = [f"{column} = {meaning}" for column, meaning in chosen.items()]
-        if isinstance(chosen, list | tuple):
-            more = f" and {len(chosen) - SHOWN:,} more" if len(chosen) > SHOWN else ""
-            return ", ".join(map(label, chosen[:SHOWN])) + more
-        return str(chosen)
+            return _first_few([f"{label(column)} = {spelt(meaning)}" for column, meaning in chosen.items()])
+        return _first_few(list(map(label, chosen))) if isinstance(chosen, list | tuple) else label(chosen)
 
-    return display.facts((role, spelt(chosen)) for role, chosen in columns.items()) if columns else None
+    return [(display.safe(role, 60), spelt(chosen)) for role, chosen in columns.items()]
+
+
+def _first_few(texts: list[str]) -> str:
+    return ", ".join(texts[:SHOWN]) + f" and {len(texts) - SHOWN:,} more" * (len(texts) > SHOWN)
+
+
+def listed_columns(columns: Mapping[str, Any] | None) -> "RenderableType | None":
+    return display.facts(spelt_columns(columns)) if columns else None
 
 
 def _heading(name: str, total: int) -> str:

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from logloss.errors import InputError
 from logloss.inputs.blocks import Array
 from logloss.inputs.codes import Cells, as_objects, cross, encode
 from logloss.tally.moments import ROWS, add_moments_by_cell, add_moments_by_row, add_tables, add_terms, weighted_form
 
+MOST_BYTES = 2_000_000_000  # in one table: 31 million pairs of a group and a class, or 62 million clusters
 _LOOSE_PARTS = 64
 _FEW_SUMS = 8
 
@@ -37,7 +39,7 @@ class Sums:
         """With each key once."""
         cells = cross([encode(key) for key in self.keys])
         codes = np.zeros(len(self), np.intp) if cells.codes is None else np.asarray(cells.codes[:], np.intp)
-        table = np.zeros((cells.size, *self.table.shape[1:]))
+        table = _empty_table((cells.size, *self.table.shape[1:]))
         add_tables(table, codes, np.ascontiguousarray(self.table))
         used = np.flatnonzero(np.bincount(codes, minlength=cells.size))
         return Sums(cells.keys_of(used), table if len(used) == len(table) else table[used])
@@ -100,7 +102,7 @@ class Collector:
 
     def _prepared(self, rows: slice, fields: int) -> tuple[Array, Array]:
         if self._table is None:
-            self._table = _aligned_zeros((self._cells.size, 2, fields))
+            self._table = _empty_table((self._cells.size, 2, fields))
         codes = self._cells.codes
         return self._table, np.zeros(rows.stop - rows.start, np.intp) if codes is None else _plain(codes[rows], np.intp)
 
@@ -133,9 +135,14 @@ class Collector:
         return Pile((sums,) if len(used) else ())
 
 
-def _aligned_zeros(shape: tuple[int, ...]) -> Array:
+def _empty_table(shape: tuple[int, ...]) -> Array:
     """Starting on a cache line, so that a cell of 64 bytes is one line and not two."""
     size = math.prod(shape)
+    if 8 * size > MOST_BYTES:
+        raise InputError(
+            f"There are too many groups or clusters: their sums would take more than {MOST_BYTES / 1e9:g} GB.",
+            "Use coarser keys in by= and cluster=. For the loss of each row, ask for the rows' losses instead.",
+        )
     if size <= 1024:
         return np.zeros(shape)
     spare = np.zeros(size + 8)

@@ -1,0 +1,31 @@
+"""`logloss report`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from logloss.cli.compare import ModelFiles, Models
+from logloss.cli.flags import with_shared_flags
+from logloss.cli.output import print_result
+from logloss.cli.progress import progress_bar
+from logloss.errors import InputError
+
+
+@with_shared_flags
+def report(
+    files: ModelFiles,
+    *,
+    output: Annotated[str, typer.Option("--output", "-o", metavar="OUT", help="The file to write.")] = "report.html",
+    models: Models = None,
+    **keywords: Any,
+) -> None:
+    """Write one HTML page on one model or several: verdict, intervals, reliability, segments and findings."""
+    try:
+        from logloss.report.page import write_report
+    except ModuleNotFoundError as error:
+        raise InputError(str(error)) from None
+    from logloss.summary.display import text
+
+    with progress_bar() as progress:
+        verdict = write_report(*files, output=output, models=models or None, progress=progress, **keywords)
+    print_result(text(f"{verdict}\nWrote {output}"), as_json=False)
