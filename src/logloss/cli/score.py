@@ -22,6 +22,9 @@ def score(
         float | None, typer.Option(metavar="X", help="Exit with 1 if the log loss exceeds X.")
     ] = None,
     rows: Annotated[str | None, typer.Option(metavar="OUT", help="Write each row's loss to CSV or Parquet.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread the files over the Dask cluster at this address.")
+    ] = None,
     **keywords: Any,
 ) -> None:
     """Score predictions: the log loss, its baseline and interval, by class and by group.
@@ -33,7 +36,7 @@ def score(
     if fail_above is not None and math.isnan(fail_above):
         raise InputError("--fail-above needs a number.")
     with progress_bar() as progress:
-        summary = evaluate_table(files, rows=rows, progress=progress, **keywords)
+        summary = evaluate_table(files, rows=rows, progress=progress, scheduler=scheduler, **keywords)
     print_result(summary, as_json=json)
     if fail_above is not None and not summary.log_loss <= fail_above:  # an undefined loss fails too
         print_message(f"Failed: the log loss is {summary.log_loss}, and the limit is {fail_above}.")

@@ -11,6 +11,7 @@ import duckdb
 import pyarrow as pa
 
 MOST_THREADS = 8  # each holds its own read buffers, so more would break the bound on memory
+_THREADS = "SELECT current_setting('threads')"
 
 
 def literal(text: str) -> str:
@@ -40,19 +41,45 @@ class Database:
         self.folder = folder
         self._serial = itertools.count()
         self._stream: pa.RecordBatchReader | None = None
-        self.connection = duckdb.connect(
+        self._threads = threads
+        self._views: dict[str, pa.Table] = {}  # that the connection has yet to be told of
+        self._connection: duckdb.DuckDBPyConnection | None = None
+
+    @property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        """Opened on first use: that takes longer than scoring a partition which needs no SQL."""
+        if self._connection is None:
+            self._connection = self._connect()
+        while self._views:
+            self._connection.register(*self._views.popitem())
+        return self._connection
+
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "enable_external_file_cache": False,  # it would keep every Parquet page that has been read
-                "temp_directory": str(folder / "spill"),
+                "temp_directory": str(self.folder / "spill"),
             }
         )
-        self.threads: int = min(threads or self.row("SELECT current_setting('threads')")[0], MOST_THREADS)
-        self.connection.execute(
-            f"SET threads = {self.threads}; SET python_enable_replacements = false;"
+        threads = min(self._threads or connection.execute(_THREADS).fetchall()[0][0], MOST_THREADS)
+        return connection.execute(
+            f"SET threads = {threads}; SET python_enable_replacements = false;"
             "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
         )
+
+    @property
+    def threads(self) -> int:
+        return int(self.row(_THREADS)[0])
+
+    def interrupt(self) -> None:
+        if self._connection:
+            self._connection.interrupt()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
 
     def limit_memory(self, most: int) -> None:
         """Lower the bytes that DuckDB holds before it spills; its own limit follows the size of the machine."""
@@ -65,7 +92,7 @@ class Database:
     def view(self, table: pa.Table) -> str:
         """The SQL name of a table in memory, which is not copied."""
         name = f"frame{next(self._serial)}"
-        self.connection.register(name, table)
+        self._views[name] = table
         return name
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
@@ -77,7 +104,7 @@ class Database:
 
     def progress(self) -> float:
         """The share of the running query that is done."""
-        return max(0.0, self.connection.query_progress() / 100)
+        return max(0.0, self._connection.query_progress() / 100) if self._connection else 0.0
 
     def batches(self, query: str, size: int) -> Iterator[pa.RecordBatch]:
         """The result in order, at most `size` rows at a time. The next query ends it."""
@@ -95,7 +122,7 @@ class Database:
 def open_database(threads: int | None = None) -> Iterator[Database]:
     with tempfile.TemporaryDirectory(prefix="logloss-") as folder:
         database = Database(Path(folder), threads)
-        with database.connection:
+        with contextlib.closing(database):
             try:
                 yield database
             except RuntimeError as error:

@@ -39,6 +39,7 @@ class Source:
     has_blank_rows: bool = False  # a row of empty cells is layout, not data
     title_lines: int = 0  # skipped above the header, blank ones aside
     totals: tuple[int, str] | None = None  # the column and the word that mark the last row as a summary
+    arrow: pa.Table | None = None  # the rows, if they are in memory
 
     def __post_init__(self) -> None:
         if len(self.names) > MOST_COLUMNS:

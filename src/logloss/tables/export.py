@@ -27,6 +27,8 @@ def loss_rows(scan: Scan, chunk: Chunk, losses: NDArray[np.float64]) -> pa.Recor
         (layout.weight, chunk.weight),
     ):
         if pick and pick.width == 1:
+            if isinstance(array, np.ndarray) and array.dtype.kind != "f":
+                array = array.astype(np.float64)  # as in the chunks that are read through SQL
             columns.append(
                 (pick.names[0], array.dictionary_decode() if isinstance(array, pa.DictionaryArray) else array)
             )

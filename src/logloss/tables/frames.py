@@ -1,13 +1,14 @@
 """Tables in memory as sources."""
 
-import dataclasses
+import functools
 import sys
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from logloss.errors import InputError
-from logloss.files.database import Database
+from logloss.files.database import Database, open_database
 from logloss.files.formats import typed_source
 from logloss.files.source import Source, reading
 
@@ -26,11 +27,16 @@ def open_frame(frame: Any, database: Database) -> Source:
         raise InputError("The table has no columns.")
     # DuckDB has no half floats, and would rename columns that differ only in letter case.
     columns = [column.cast(pa.float32()) if pa.types.is_float16(column.type) else column for column in table.columns]
-    with reading(NAME):
-        view = database.view(pa.table(columns, names=[f"c{index}" for index in range(len(columns))]))
-        source = typed_source(NAME, view, database)
+    arrow = pa.table(columns, names=[f"c{index}" for index in range(len(columns))])
     names = tuple(name.strip() for name in table.column_names)
-    return dataclasses.replace(source, names=names, locate=lambda row: f"row {row}")
+    return Source(NAME, database.view(arrow), names, _sql_types(arrow.schema), lambda row: f"row {row}", arrow=arrow)
+
+
+@functools.lru_cache(maxsize=32)
+def _sql_types(schema: pa.Schema) -> tuple[str, ...]:
+    """Remembered, since all the partitions of a table ask the same."""
+    with reading(NAME), open_database(threads=1) as database:
+        return typed_source(NAME, database.view(pa.Table.from_batches([], schema)), database).types
 
 
 def _from_pandas(frame: Any) -> pa.Table:
@@ -40,6 +46,8 @@ def _from_pandas(frame: Any) -> pa.Table:
 
 
 def _column(series: Any) -> pa.Array:
+    if len(series) and series.dtype == np.float64 and not np.isnan((numbers := series.to_numpy()).max()):
+        return pa.array(numbers)  # Arrow's own search for NaN takes as long as the loss
     try:
         return pa.array(series, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):  # objects of several types, read as a text file's would be

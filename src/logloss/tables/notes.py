@@ -1,13 +1,20 @@
 """What a scan tells its user: the columns that it read, and the rows that it passed over."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
-from logloss.tables.layout import Pick
-from logloss.tables.scan import Scan
+from logloss.tables.layout import Layout, Pick
+from logloss.tables.stream import Counts
 
 
-def chosen_columns(scan: Scan, classes: Sequence[Any], model: int = 0) -> dict[str, Any]:
+class Read(Protocol):
+    """A finished scan, or those of several partitions together."""
+
+    layout: Layout
+    counts: Counts
+
+
+def chosen_columns(scan: Read, classes: Sequence[Any], model: int = 0) -> dict[str, Any]:
     """By role. Each probability column comes with its class, and a list column with all of its classes."""
     layout, proba = scan.layout, scan.layout.models[model].proba
     if proba.list_width:
@@ -25,11 +32,11 @@ def chosen_columns(scan: Scan, classes: Sequence[Any], model: int = 0) -> dict[s
     return {"truth": list(layout.truth.names), "proba": meanings, **others}
 
 
-def passed_over(scan: Scan) -> Iterator[tuple[str, str]]:
+def passed_over(scan: Read) -> Iterator[tuple[str, str]]:
     """A code and a sentence for each kind."""
-    if titled := [source for table in scan.tables for source in table.sources if source.title_lines]:
-        lines = sum(source.title_lines for source in titled)
-        where = titled[0].name if len(titled) == 1 else f"{len(titled):,} files"
+    if titles := scan.counts.titles:
+        lines = sum(count for _, count in titles)
+        where = titles[0][0] if len(titles) == 1 else f"{len(titles):,} files"
         yield "title", f"Passed over {_count(lines, 'line')} above the header of {where}."
     if scan.counts.filtered:
         yield "filtered", f"The condition left out {_count(scan.counts.filtered, 'row')}."

@@ -64,9 +64,14 @@ def select(table: Table, cells: Cells, fields: dict[int, Field]) -> str:
     return f"SELECT {', '.join(columns)} FROM {table.relations[cells.source]}"
 
 
+def precision_of(shared_type: str) -> str:
+    """Float32 stays so, since `eps="auto"` and `like=` depend on it."""
+    return "FLOAT" if shared_type.startswith("FLOAT") else "DOUBLE"
+
+
 def _value(table: Table, cells: Cells, field: Field) -> str:
     index, shared_type = index_in(cells.source, field.name), table.shared_type(field.name)
-    precision = "FLOAT" if shared_type.startswith("FLOAT") else "DOUBLE"  # `eps="auto"` and `like=` depend on it
+    precision = precision_of(shared_type)
     if field.list_width:
         return cells.numbers(index, f"{precision}[{field.list_width}]", field.list_width)
     if field.is_number:

@@ -62,11 +62,15 @@ def _as_text(cell: str, sql_type: str) -> str:
     return only_first if is_list(sql_type) else f"{cell}::{TEXT}"
 
 
+def sample_size(width: int) -> int:
+    return max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // width))
+
+
 def sample_columns(relation: str, cells: Cells, database: Database) -> list[Column]:
     """Empty if there are no rows."""
     source = cells.source
     width = len(source.names)
-    most = max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // width))
+    most = sample_size(width)
     row = ", ".join(_as_text(Source.column(index), sql_type) for index, sql_type in enumerate(source.types))
     # One long column keeps the query small however wide the source is.
     query = (

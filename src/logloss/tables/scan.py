@@ -77,7 +77,8 @@ class Scan(contextlib.ExitStack):
 
     def __init__(self, tables: Sequence[Table], layout: Layout, *, drop_missing: bool = False) -> None:
         super().__init__()
-        self.tables, self.layout, self.counts = tables, layout, Counts()
+        titles = tuple((s.name, s.title_lines) for table in tables for s in table.sources if s.title_lines)
+        self.tables, self.layout, self.counts = tables, layout, Counts(titles=titles)
         self.numberings = [Numbering(table) for table in tables]
         self._drop_missing = drop_missing
         self._fields = all_fields(layout)
@@ -90,7 +91,7 @@ class Scan(contextlib.ExitStack):
             batches = read_table(self.numberings[0], self._fields)
         else:
             batches = Join(self.numberings, self._fields, self.counts, self._drop_missing).batches()
-        self._batches = self.enter_context(read_ahead(batches, self.tables[0].database.connection.interrupt))
+        self._batches = self.enter_context(read_ahead(batches, self.tables[0].database.interrupt))
         return self
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -106,12 +107,14 @@ class Scan(contextlib.ExitStack):
 
     @contextlib.contextmanager
     def naming_places(self, chunk: Chunk, model: int = 0) -> Iterator[None]:
-        """Turn the row number in an error about this chunk into a file and a line."""
+        """Give an error about this chunk its file and line, and its row in the first table."""
         try:
             yield
         except InputError as error:
             name = self.tables[self.layout.models[model].proba.table].name
-            error.place = error.place or (name if error.row is None else self.place(chunk, error.row, model))
+            if error.place is None and error.row is not None:
+                error.place, error.row = self.place(chunk, error.row, model), int(chunk.positions[0][error.row])
+            error.place = error.place or name
             raise
 
     def _kept(self, batch: Batch) -> "_Rows":
@@ -147,13 +150,13 @@ class Scan(contextlib.ExitStack):
             row, index, is_missing = min(faults)
             field = self._fields[index]
             self._refuse(field, int(rows.positions[field.table][row]), is_missing)
-        self.counts.dropped += (dropped := int(gaps.sum()))
+        self.counts.dropped += (dropped := int(np.count_nonzero(gaps)))
         return rows.without(gaps) if dropped else rows
 
     def _missing(self, field: Field, column: pa.Array) -> Mask | None:
         if field.is_number:
             numbers = values(column)
-            if not numbers.size or not np.isnan(numbers.max()):
+            if numbers.dtype.kind != "f" or not numbers.size or not np.isnan(numbers.max()):
                 return None
             return in_any_column(np.isnan(numbers))
         if pa.types.is_dictionary(column.type):
@@ -180,7 +183,7 @@ class Scan(contextlib.ExitStack):
             fix = f"Correct it, or if it means that the value is missing, use na={shown} with drop_missing=True."
             if _THOUSANDS.fullmatch(text.strip()):
                 problem, fix = f"{field.name!r} holds {shown}.", "Save numbers with no mark between the thousands."
-        raise InputError(problem, fix, place=source.place(row))
+        raise InputError(problem, fix, position, source.place(row))
 
     def _chunk(self, rows: "_Rows", progress: float) -> Chunk:
         layout, arrays = self.layout, dict(zip(self._fields, rows.columns.columns, strict=False))

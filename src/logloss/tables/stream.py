@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from logloss.files.source import Source
 from logloss.tables.arrays import has_nulls
+from logloss.tables.direct import read_directly
 from logloss.tables.query import Field, select
 from logloss.tables.table import Table
 
@@ -39,6 +40,10 @@ class Counts:
     dropped: int = 0  # for a missing value
     filtered: int = 0  # by the condition
     extra: int = 0  # predictions whose id the truth does not have
+    titles: tuple[tuple[str, int], ...] = ()  # each file with lines above its header, and how many
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*(ours + theirs for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
 @dataclass
@@ -76,6 +81,9 @@ def read_table(numbering: Numbering, fields: Sequence[Field]) -> Iterator[Batch]
 
 def _read_source(table: Table, source: Source, fields: Sequence[Field]) -> Iterator[pa.RecordBatch]:
     """Plain casts are faster, and read only the columns in use. They serve until one of them fails."""
+    if (ready := read_directly(table, source, fields)) is not None:
+        yield from ready.to_batches(batch_rows(fields))
+        return
     cells, given = table.cells(source), 0
     if cells.may_be_plain:
         query = select(table, replace(cells, plain=True), dict(enumerate(fields)))

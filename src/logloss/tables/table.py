@@ -5,7 +5,9 @@ import fnmatch
 import functools
 import math
 import os
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,17 +23,33 @@ from logloss.tables.request import Columns, Request, as_list
 from logloss.tables.sample import Column, sample_columns
 
 EVERY_ROW = "true"
+_ALL_MISSING = '"NULL"'  # DuckDB's type for such a column
 
 
 def paths_in(source: Any) -> list[str]:
     """The files that a path, a pattern or a list of them stands for."""
-    return [part for part in _parts(source) if isinstance(part, str)]
+    return [part for part in _expanded(source) if isinstance(part, str)]
 
 
-def _parts(source: Any) -> list[Any]:
+def _expanded(source: Any) -> list[Any]:
     if isinstance(source, list | tuple):
-        return [part for item in source for part in _parts(item)]
+        return [part for item in source for part in _expanded(item)]
     return list(expand(source)) if isinstance(source, str | os.PathLike) else [source]
+
+
+def parts_of(source: Any) -> list[Any]:
+    """The files and the tables in memory that make one table."""
+    parts = _expanded(source)
+    if not parts:
+        raise InputError("There are no files to read.")
+    for path, times in Counter(os.path.realpath(part) for part in parts if isinstance(part, str)).most_common(1):
+        if times > 1:
+            raise InputError(f"{os.path.basename(path)} is named twice, so its rows would count twice.")
+    return parts
+
+
+def name_of(names: Sequence[str]) -> str:
+    return names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
 
 
 def listing(names: Collection[object], most: int = 12) -> str:
@@ -43,23 +61,16 @@ class Table:
     """A path, a pattern, a table in memory, or a list of them."""
 
     def __init__(self, source: Any, database: Database, request: Request) -> None:
-        parts = _parts(source)
-        if not parts:
-            raise InputError("There are no files to read.")
-        paths = [os.path.realpath(part) for part in parts if isinstance(part, str)]
-        if len(set(paths)) < len(paths):
-            twice = next(path for index, path in enumerate(paths) if path in paths[:index])
-            raise InputError(f"{os.path.basename(twice)} is named twice, so its rows would count twice.")
         self.database = database
         self.na = [word.strip().lower() for word in as_list(request.get("na"))]
         self.sources = [
             open_file(part, database, request.get("encoding")) if isinstance(part, str) else open_frame(part, database)
-            for part in parts
+            for part in parts_of(source)
         ]
         self.condition = EVERY_ROW
         self.relations = {source: source.sql for source in self.sources}  # what the condition is applied to
         self.names = self.sources[0].names
-        self.name = self.sources[0].name + (f" and {len(parts) - 1:,} more" if len(parts) > 1 else "")
+        self.name = name_of([source.name for source in self.sources])
 
     def cells(self, source: Source) -> Cells:
         return Cells(source, self.na)
@@ -70,14 +81,19 @@ class Table:
 
     @functools.cached_property
     def sample(self) -> dict[str, Column]:
-        """The first rows of each column that has a name."""
+        if sample := self.first_rows():
+            return sample
+        meeting = "" if self.condition == EVERY_ROW else f" that meet {self.condition}"
+        raise InputError(f"There are no rows{meeting}.", place=self.name)
+
+    def first_rows(self) -> dict[str, Column]:
+        """Of each column that has a name. Empty if no row meets the condition."""
         for source in self.sources:
             if columns := sample_columns(self.matching(source), self.cells(source), self.database):
                 found = {name: _matches(name, source.names) for name in self.names if name}
                 absent = Column("", [], columns[0].numbers * math.nan)  # reading it will name the file that lacks it
                 return {name: replace(columns[at[0]] if at else absent, name=name) for name, at in found.items()}
-        meeting = "" if self.condition == EVERY_ROW else f" that meet {self.condition}"
-        raise InputError(f"There are no rows{meeting}.", place=self.name)
+        return {}
 
     def has(self, name: str) -> bool:
         return bool(_matches(name, self.names))
@@ -98,10 +114,28 @@ class Table:
             raise InputError(f"A column comes twice among {listing(found)}.", place=self.name)
         return found
 
+    def types_of(self, name: str) -> set[str]:
+        return {source.types[index_in(source, name)] for source in self.sources}
+
     def shared_type(self, name: str) -> str:
         """A column's type if all the sources agree on it; otherwise it is compared as text."""
-        types = {source.types[index_in(source, name)] for source in self.sources}
+        types = self.types_of(name) - {_ALL_MISSING} or {TEXT}
+        if len(types) > 1 and all(re.fullmatch(r"\w*INT(EGER)?|DOUBLE", kind) for kind in types):
+            return "DOUBLE"  # pandas makes floats of the integers in a part that has a gap
         return types.pop() if len(types) == 1 else TEXT
+
+    def holds_numbers(self, name: str) -> bool:
+        """Whether text is all numbers. Judged on every row, lest a late word be dropped. Codes like 007 stay text."""
+        if self.shared_type(name) != TEXT:
+            return False
+        for source in self.sources:
+            index = index_in(source, name)
+            is_code = f"regexp_full_match({Source.column(index)}::{TEXT}, '0[0-9]+|[0-9]{{16,}}')"
+            other = f"FROM {source.sql} WHERE {self.cells(source).number(index)} IS NULL OR {is_code} LIMIT 1"
+            with source.reading():
+                if self.database.rows(f"SELECT 1 {other}"):
+                    return False
+        return True
 
     def distinct(self, name: str) -> Iterator[str]:
         """A column's values as text, each once, as far into the table as the caller goes."""

@@ -35,7 +35,7 @@ def apply_condition(where: str | None, tables: Sequence[Table]) -> None:
 
 def _restrict(table: Table, condition: str, names: Sequence[str]) -> None:
     table.condition = condition
-    numeric = [name for name in names if _holds_numbers(table, name)]
+    numeric = [name for name in names if table.holds_numbers(name)]
     for source in table.sources:
         named = "".join(f", {_value(table, source, name, name in numeric)} AS {identifier(name)}" for name in names)
         table.relations[source] = f"(SELECT *{named} FROM {source.sql})"
@@ -64,20 +64,6 @@ def _refuse_totals(table: Table, named: Sequence[str]) -> None:
                 problem = f"{word!r} looks like a totals row, not a prediction."
                 fix = "Delete it, or say which rows count with a where= on its column."
                 raise InputError(problem, fix, place=f"{source.name}, last row")
-
-
-def _holds_numbers(table: Table, name: str) -> bool:
-    """Judged on every row, since a late word must not be dropped as a failed number. Codes like 007 stay text."""
-    if table.shared_type(name) != TEXT:
-        return False
-    for source in table.sources:
-        index = index_in(source, name)
-        is_code = f"regexp_full_match({Source.column(index)}::{TEXT}, '0[0-9]+|[0-9]{{16,}}')"
-        other = f"FROM {source.sql} WHERE {table.cells(source).number(index)} IS NULL OR {is_code} LIMIT 1"
-        with source.reading():
-            if table.database.rows(f"SELECT 1 {other}"):
-                return False
-    return True
 
 
 def _parts(where: str, database: Database) -> Iterator[tuple[str, list[str]]]:
