@@ -37,7 +37,8 @@ def against_all(formula, arrays, **options):
     if single:
         rivals.append(Rivals({"JAX in float32": peers.jitted(formula, *arrays)}, 1, 1e-3))
     truth, values, *weights = arrays
-    options.update({"sample_weight": w for w in weights})
+    if weights:
+        options["sample_weight"] = weights[0]
     return Race(
         partial(logloss.log_loss, truth, values, **options),
         rivals,

@@ -61,6 +61,13 @@ def sum_and_count(part):
     return pd.DataFrame({"sum": [log_chances(part.label.to_numpy(), part.p.to_numpy()).sum()], "count": [len(part)]})
 
 
+def warmed(ours, rivals, times):
+    """Workers import, compile and grow their heaps during the first jobs, which would otherwise be the ones timed."""
+    for call in [ours, *(call for rival in rivals for call in rival.calls.values())] * times:
+        call()
+    return Race(ours, rivals)
+
+
 def dask_table(of_files):
     frame = dask_frame()
 
@@ -73,7 +80,7 @@ def dask_table(of_files):
         Rivals({"NumPy in map_partitions": by_partition}, 1),
     ]
     source, scheduler = (clicks(), dask_client()) if of_files else (frame, None)
-    return Race(lambda: logloss.evaluate_table(source, scheduler=scheduler).log_loss, rivals)
+    return warmed(lambda: logloss.evaluate_table(source, scheduler=scheduler).log_loss, rivals, 5)
 
 
 def dask_arrays():
@@ -109,7 +116,7 @@ def spark_table(stored_as_vectors):
         frame = output = spark.read.parquet(folder)
     evaluator = MulticlassClassificationEvaluator(metricName="logLoss")
     rivals = Rivals({"Spark's evaluator": lambda: evaluator.evaluate(output)}, 2)
-    return Race(lambda: logloss.evaluate_table(frame).log_loss, [rivals])
+    return warmed(lambda: logloss.evaluate_table(frame).log_loss, [rivals], 1)
 
 
 def print_driver_memory():

@@ -46,6 +46,12 @@ def _shared_ends(texts: list[str]) -> tuple[str, str]:
     return shared(texts), shared([text[::-1] for text in texts])[::-1]
 
 
+def abbreviated(names: Sequence[str]) -> str:
+    """`p_cat` and `p_dog` as `p_*`."""
+    prefix = _shared_ends(list(names))[0]
+    return f"{prefix}*" if prefix and len(names) > 1 else ",".join(names)
+
+
 def _in_number(text: str, cut: int) -> bool:
     return cut > 0 and re.fullmatch(r"\d\d", text[cut - 1 : cut + 1]) is not None
 

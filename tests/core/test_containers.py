@@ -31,7 +31,7 @@ NUMBERS = {
     "masked": lambda a: np.ma.array(a, mask=False),
     "pandas": in_pandas,
     "pandas by column": lambda a: pd.Series(a) if a.ndim == 1 else pd.concat(map(pd.Series, a.T), axis=1),
-    "nullable": lambda a: in_pandas(a).convert_dtypes(convert_integer=a.dtype.kind == "i"),
+    "nullable": lambda a: in_pandas(a).astype("Int64" if a.dtype.kind == "i" else "Float64"),
     "Arrow-backed": lambda a: in_pandas(a).astype(pd.ArrowDtype(pa.from_numpy_dtype(a.dtype))),
     "polars": lambda a: pl.Series(a) if a.ndim == 1 else pl.DataFrame(a),
     "polars arrays": pl.Series,

@@ -83,7 +83,7 @@ def test_the_command(cluster, tmp_path):
 
 def test_a_missing_extra_is_named(monkeypatch, cluster, tmp_path):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"pip install 'logloss\[dask\]'"):
+    with pytest.raises(InputError, match=r"logloss\[dask\].*pip install 'dask\[array"):
         evaluate_table(written([clicks()], tmp_path), scheduler=cluster.scheduler_address)
 
 

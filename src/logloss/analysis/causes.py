@@ -34,7 +34,7 @@ class Recipe(NamedTuple):
 
     @property
     def of_rows(self) -> "Recipe":
-        return Recipe(*self[:5])  # type: ignore[arg-type]
+        return Recipe(*self[:5])
 
     @property
     def unit(self) -> float:

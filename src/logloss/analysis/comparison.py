@@ -10,8 +10,9 @@ import numpy as np
 
 from logloss.analysis.contest import OTHER_CLIPS, Contest, Series
 from logloss.inputs.blocks import Array
+from logloss.phrases import count
 from logloss.summary import display
-from logloss.summary.display import count, label, number, span
+from logloss.summary.display import label, number, span
 from logloss.summary.figures import spread_of
 from logloss.summary.intervals import interval, p_value
 from logloss.summary.records import Finding, listed_columns, listed_findings
@@ -155,12 +156,12 @@ def _verdict(models: tuple[Standing, ...]) -> str:
         return f"{name} is better than {_names(others) if len(others) < 4 else 'every other model'}{gap}."
     rest = f" {name} is better than {_names(beaten)}." if beaten else ""
     if all(math.isnan(model.p_value) for model in close):
-        return f"It is too close to call: {name} has the lowest loss, but the data cannot show how much of that is noise.{rest}"
-    if all(model.stderr == 0 == model.difference for model in close):
-        return f"It is too close to call: {_names([best, *close])} have the same loss on every row.{rest}"
-    return (
-        f"It is too close to call: {name} has the lowest loss, but its lead over {_names(close)} could be noise.{rest}"
-    )
+        why = f"{name} has the lowest loss, but the data cannot show how much of that is noise"
+    elif all(model.stderr == 0 == model.difference for model in close):
+        why = f"{_names([best, *close])} have the same loss on every row"
+    else:
+        why = f"{name} has the lowest loss, but its lead over {_names(close)} could be noise"
+    return f"It is too close to call: {why}.{rest}"
 
 
 def _names(models: list[Standing]) -> str:

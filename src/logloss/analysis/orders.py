@@ -7,8 +7,8 @@ import numpy as np
 
 from logloss.inputs.batch import Batch
 from logloss.inputs.blocks import Array, slices
-from logloss.inputs.classes import listed
 from logloss.kernels.run import class_losses
+from logloss.phrases import listed
 
 MOST_CLASSES = 2_000  # the cost matrix has the square of this, and solving it up to the cube
 _LARGE_LOSS = 1e6  # stands for an infinite one, which an assignment cannot weigh

@@ -161,7 +161,7 @@ class Replay:
         def shares(block: Batch) -> Array:
             if block.form == "multilabel":
                 return np.where(block.truth[:] == block.ignore, 0.0, block.truth[:])
-            return truth_shares(block) * np.array([0.0, 1.0])
+            return np.where([False, True], truth_shares(block), 0.0)
 
         values = batch.values
         if batch.form == "binary":  # the first column is never read, as its share is 0

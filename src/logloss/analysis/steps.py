@@ -12,8 +12,9 @@ from logloss.analysis.sample import truth_shares
 from logloss.inputs.batch import Batch
 from logloss.inputs.blocks import Array
 from logloss.kernels.run import each_loss, total
+from logloss.phrases import count
 from logloss.summary import display
-from logloss.summary.display import count, label, number
+from logloss.summary.display import label, number
 from logloss.summary.records import Summary
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def steps_of(batch: Batch, summary: Summary, name_of: Callable[[int], str]) -> I
         cut = ("…",) * (values.shape[1] > _FEW_COLUMNS)
         rows = (
             (label(name_of(row)), *(f"{value:.6g}" for value in values[row, :_FEW_COLUMNS].tolist()), *cut)
-            for row in first
+            for row in first.tolist()
         )
         return Step(title, text, ("row", *map(label, batch.classes.names[:_FEW_COLUMNS]), *cut), tuple(rows))
 
@@ -109,9 +110,10 @@ def _clip_text(batch: Batch, summary: Summary) -> str:
     like = f"This follows {batch.convention.stands_for}: {batch.convention.habits}. " if batch.convention else ""
     if batch.eps == 0:
         return f"{like}Nothing is clipped, so a true class with probability 0 makes the loss infinite."
+    effect = f"That raised it in {count(summary.clipped, 'row')}." if summary.clipped else "None was that low."
     return (
-        f"{like}Probabilities are kept at least {batch.eps:.3g} away from 0 and 1, so that no loss is infinite. "
-        f"That raised the true class's probability in {count(summary.clipped, 'row')}."
+        f"{like}The true class's probability is kept at least {batch.eps:.3g} away from 0 and 1, "
+        f"so that no loss is infinite. {effect}"
     )
 
 

@@ -51,7 +51,6 @@ class Tally:
     """
 
     _reading: ClassVar[Reading] = Reading.STREAM
-    _samples: ClassVar[bool] = False  # whether to keep some rows, for the findings that need them
 
     def __init__(self, **options: Unpack[Options]) -> None:
         check_options(options)
@@ -62,7 +61,7 @@ class Tally:
                 options[name] = option_labels(options[name])
         self._options = options
         self._ledger: Ledger | None = None
-        self._sample = Reservoir() if self._samples else None
+        self._sample: Reservoir | None = None
 
     @property
     def classes(self) -> Sequence[Hashable] | None:
@@ -125,7 +124,11 @@ class TableTally(Tally):
     """For one pass over a table. Pairs such as yes/no explain themselves there, and integers may come as text."""
 
     _reading = Reading.TABLE
-    _samples = True
+
+    def __init__(self, samples: bool, **options: Unpack[Options]) -> None:
+        """With `samples`, some rows are kept for the findings that need them."""
+        super().__init__(**options)
+        self._sample = Reservoir() if samples else None
 
     def read(self, chunk: "Chunk", model: int, out: Array | None = None) -> Batch:
         """Add one model's part of a chunk, and give it back as it was read."""

@@ -8,9 +8,11 @@ import numpy as np
 
 from logloss.analysis.calibration import MOST_ROWS, Calibration, calibrated, check_size
 from logloss.analysis.comparison import Comparison
+from logloss.analysis.contest import check_model_count
 from logloss.analysis.explanation import Explanation, explained
 from logloss.analysis.sample import joined, without_ignored
-from logloss.api.survey import Survey, TableOptions, open_survey
+from logloss.api.reading import TableOptions, open_survey
+from logloss.api.survey import Survey
 from logloss.errors import InputError
 from logloss.inputs.batch import Batch
 from logloss.inputs.blocks import Array
@@ -51,10 +53,9 @@ def compare_table(
         keywords: As in `evaluate_table`. `drop_missing` keeps the rows that every model has.
     """
     _refuse_groups(keywords, "A comparison")
-    with open_survey(sources, keywords, models, least_models=2) as survey:
-        for _ in survey:
-            pass
-        return survey.comparison()
+    with open_survey(sources, keywords, models) as survey:
+        check_model_count(len(survey.names), "Give a file for each model, or name each one's columns with models=.")
+        return survey.run().comparison()
 
 
 def _refuse_groups(keywords: TableOptions, what: str) -> None:

@@ -1,15 +1,14 @@
 """Summaries of files and data frames."""
 
-import contextlib
 import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
+from logloss.api.reading import TableOptions, open_survey, split
 from logloss.engines import engine_of
 from logloss.errors import InputError
-from logloss.options import Options, check_options
-from logloss.tables.request import Columns, Request
-from logloss.tables.scan import open_scan
+from logloss.options import Options
+from logloss.tables.request import Columns
 from logloss.tables.table import paths_in
 
 if TYPE_CHECKING:
@@ -53,11 +52,21 @@ def evaluate_table(
         scheduler: The address of a Dask cluster, or a client for one, to spread the files over.
         options: See `Options`.
     """
-    check_options(options)
-    if options.get("sample_weight") is not None:
-        raise InputError("A table's weights are one of its columns.", "Name it with weight=.")
-    request = Request(truth=truth, proba=proba, weight=weight, by=by, cluster=cluster, id=id, where=where, na=na)
-    request.update(Request(drop_missing=drop_missing, encoding=encoding))
+    keywords: TableOptions = {
+        "truth": truth,
+        "proba": proba,
+        "weight": weight,
+        "by": by,
+        "cluster": cluster,
+        "truth_file": truth_file,
+        "id": id,
+        "where": where,
+        "na": na,
+        "drop_missing": drop_missing,
+        "encoding": encoding,
+        "progress": progress,
+        **options,
+    }
     if scheduler is not None or any(map(engine_of, source if isinstance(source, list | tuple) else [source])):
         from logloss.api.distributed.tables import evaluate_partitions
 
@@ -65,16 +74,11 @@ def evaluate_table(
             raise InputError("Tables are not joined on a cluster.", "Join them first, and leave out truth_file=.")
         if rows is not None:
             raise InputError("A cluster sends back only sums, not each row's loss.", "Leave out rows=.")
-        return evaluate_partitions(source, scheduler, request, options)
-    with contextlib.ExitStack() as stack:
-        if rows is not None:
-            from logloss.files.export import table_writer
+        return evaluate_partitions(source, scheduler, *split(keywords))
+    if rows is None:
+        with open_survey([source], keywords) as survey:
+            return survey.run().summary()
+    from logloss.files.export import table_writer
 
-            append = stack.enter_context(table_writer(rows, paths_in([source, truth_file])))
-        scan = stack.enter_context(open_scan([source], request, options, truth_file=truth_file))
-        # Imported only now, so that Numba, and SciPy for the interval, load while the file is being read.
-        import scipy.special  # noqa: F401
-
-        from logloss.api.scans import score_scan
-
-        return score_scan(scan, append=None if rows is None else append, progress=progress).summary(scan.tables[0].name)
+    with table_writer(rows, paths_in([source, truth_file])) as append, open_survey([source], keywords) as survey:
+        return survey.run(append).summary()

@@ -70,6 +70,7 @@ _FLAGS = {keyword: flag for keyword, (flag, *_) in _SHARED.items()} | {
     "rows": "--rows",
     "models": "--model",
     "expected": "--expected",
+    "scheduler": "--scheduler",
 }
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

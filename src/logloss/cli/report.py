@@ -8,7 +8,6 @@ from logloss.cli.compare import ModelFiles, Models
 from logloss.cli.flags import with_shared_flags
 from logloss.cli.output import print_result
 from logloss.cli.progress import progress_bar
-from logloss.errors import InputError
 
 
 @with_shared_flags
@@ -20,10 +19,7 @@ def report(
     **keywords: Any,
 ) -> None:
     """Write one HTML page on one model or several: verdict, intervals, reliability, segments and findings."""
-    try:
-        from logloss.report.page import write_report
-    except ModuleNotFoundError as error:
-        raise InputError(str(error)) from None
+    from logloss.report.page import write_report
     from logloss.summary.display import text
 
     with progress_bar() as progress:

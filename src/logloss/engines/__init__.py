@@ -4,21 +4,10 @@ An engine is imported only when its data is met. Tasks are pure functions and ea
 tree, so a task that runs twice is still counted once.
 """
 
-import importlib.util
 from typing import Any
-
-from logloss.errors import InputError
-
-_NEEDS = {"dask": ("dask", "distributed", "pandas"), "spark": ("pyspark", "pandas")}
 
 
 def engine_of(source: Any) -> str | None:
     """The extra that scores this object, if it is a Dask or Spark one."""
     package = type(source).__module__.partition(".")[0]
     return "spark" if package == "pyspark" else "dask" if hasattr(type(source), "__dask_graph__") else None
-
-
-def require(extra: str) -> None:
-    for module in _NEEDS[extra]:
-        if importlib.util.find_spec(module) is None:
-            raise InputError(f"This needs {module}, which is not installed.", f"Run: pip install 'logloss[{extra}]'")

@@ -90,5 +90,5 @@ def _check_versions(client: Any) -> None:
     for worker, theirs in client.run(importlib.metadata.version, "logloss", on_error="return").items():
         if theirs != ours:
             has = f"logloss {theirs}" if isinstance(theirs, str) else "no logloss"
-            fix = f"On each machine, run: pip install 'logloss[dask]=={ours}'"
+            fix = "Install this same logloss, with its dask extra, on each machine."
             raise InputError(f"The worker at {worker} has {has}, and this is {ours}.", fix)

@@ -6,6 +6,7 @@ import zipfile
 from typing import Any
 
 from logloss.errors import InputError
+from logloss.extras import require
 from logloss.files.database import Database, reason
 from logloss.files.delimited import open_delimited
 from logloss.files.paths import File
@@ -25,10 +26,9 @@ def open_workbook(file: File, database: Database) -> Source:
 
 
 def _only_sheet(file: File) -> tuple[str, list[list[Any]]]:
-    try:
-        from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-    except ImportError:
-        raise InputError("Reading a workbook needs an extra.", "pip install 'logloss[xlsx]'", place=file.name) from None
+    require("xlsx")
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
     try:
         if zipfile.is_zipfile(file.path):
             with zipfile.ZipFile(file.path) as archive:

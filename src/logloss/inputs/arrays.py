@@ -42,7 +42,8 @@ class Data(NamedTuple):
 @functools.cache
 def _float32_of_bits(dtype: Any) -> Array:
     with np.errstate(invalid="ignore"):
-        return np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype).astype(np.float32)
+        every: Array = np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype)
+        return every.astype(np.float32)
 
 
 def native(block: Array) -> Array:

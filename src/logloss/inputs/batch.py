@@ -11,13 +11,14 @@ from logloss.conventions import CONVENTIONS, Convention
 from logloss.errors import InputError
 from logloss.inputs.arrays import Data, epsilon_of
 from logloss.inputs.blocks import Array, Blocks, Rows, converted, each_block, flattened
-from logloss.inputs.classes import Classes, listed
+from logloss.inputs.classes import Classes
 from logloss.inputs.codes import Coded
 from logloss.inputs.containers import read
 from logloss.inputs.matrices import read_multilabel, read_shares
 from logloss.inputs.order import Reading
 from logloss.inputs.truth import IGNORED, Context, Form, Truth, has_fraction, read_column, swapped_arguments
 from logloss.options import DEFAULT_EPS, SUM_SLACK, Options
+from logloss.phrases import listed
 
 Scale = Literal["probabilities", "scores", "logits"]  # scores are to be divided by their row's sum
 
@@ -163,7 +164,7 @@ def _row_shape(truth: Data, predictions: Data, options: Options) -> tuple[int, .
             f"The truth has {truth.shape[0]:,} rows, but the predictions have {shape[0]:,}.",
             "The predictions look transposed: give each class a column." if transposed else "",
         )
-    if predictions.shape[-1] == 0 and math.prod(shape):
+    if predictions.shape[-1] == 0 and all(shape):
         raise InputError("The predictions have no columns.")
     return shape
 

@@ -79,17 +79,10 @@ def from_tensor(tensor: Any, to_host: Callable[[Any], Array]) -> Rows:
 
     def fetch(block: slice) -> Array:
         length = leading[-1]
-        pieces = [
-            to_host(
-                tensor[
-                    (
-                        *np.unravel_index(start // length, leading[:-1]),
-                        slice(max(block.start - start, 0), block.stop - start),
-                    )
-                ]
-            )
-            for start in range(block.start - block.start % length, block.stop, length)
-        ]
+        pieces = []
+        for start in range(block.start - block.start % length, block.stop, length):
+            sequence = tensor[np.unravel_index(start // length, leading[:-1])]
+            pieces.append(to_host(sequence[max(block.start - start, 0) : block.stop - start]))
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     return (

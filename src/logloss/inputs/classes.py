@@ -6,9 +6,10 @@ from functools import cached_property
 
 from logloss.errors import InputError
 from logloss.names import name_key
+from logloss.phrases import listed
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Unseen:
     """Holds the place of a class until the truth shows how it is spelt."""
 
@@ -17,13 +18,8 @@ class Unseen:
     def accepts(self, label: Hashable) -> bool:
         return not self.names or name_key(label) in map(name_key, self.names)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.names[0] if self.names else "other"
-
-
-def listed(labels: Sequence[Hashable], most: int = 8) -> str:
-    shown = [str(label) if isinstance(label, Unseen) else f"{label!r:.40}" for label in labels[:most]]
-    return ", ".join(shown) + (f" and {len(labels) - most:,} more" if len(labels) > most else "")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -33,6 +33,8 @@ def read(container: Any, *, keys: bool = False) -> Data:
         return _named(_read_polars(container, keys), container.name or None)
     if _is(container, "pyarrow", "Array", "ChunkedArray"):
         return _read_arrow(container, keys)
+    if hasattr(type(container), "__dask_graph__"):
+        return read(container.compute(), keys=keys)
     if is_frame(container):
         return _read_frame(container)
     if _is(container, "scipy.sparse", "spmatrix", "sparray"):
@@ -44,10 +46,9 @@ def read(container: Any, *, keys: bool = False) -> Data:
 
 
 def is_frame(container: Any) -> bool:
-    return (
-        _is(container, "pandas", "DataFrame")
-        or _is(container, "polars", "DataFrame")
-        or _is(container, "pyarrow", "Table", "RecordBatch")
+    """Other libraries' frames, such as cuDF's, Modin's and DuckDB's relations, come through Arrow's interface."""
+    return _is(container, "pandas", "DataFrame") or (
+        hasattr(type(container), "__arrow_c_stream__") and hasattr(container, "columns")
     )
 
 
@@ -56,7 +57,10 @@ def frame_columns(frame: Any) -> list[tuple[Hashable, Any]]:
         return list(frame.items())
     if _is(frame, "polars", "DataFrame"):
         return [(column.name, column) for column in frame.get_columns()]
-    return list(zip(frame.column_names, frame.columns, strict=True))
+    import pyarrow
+
+    table = pyarrow.table(frame)
+    return list(zip(table.column_names, table.columns, strict=True))
 
 
 def _named(data: Data, name: Hashable, row_keys: Any = None) -> Data:

@@ -8,11 +8,11 @@ import numpy as np
 from logloss.errors import InputError
 from logloss.inputs.batch import Batch
 from logloss.inputs.blocks import Array, each_block
-from logloss.inputs.classes import listed
 from logloss.inputs.codes import Coded, as_objects
 from logloss.inputs.order import PADDING
 from logloss.inputs.truth import SWAPPED, has_fraction
 from logloss.options import RANGE_SLACK
+from logloss.phrases import listed
 
 
 def describe(batch: Batch, row: int) -> InputError:

@@ -6,11 +6,12 @@ import numpy as np
 
 from logloss.errors import InputError
 from logloss.inputs.blocks import Array, Rows, converted
-from logloss.inputs.classes import Classes, Unseen, listed
+from logloss.inputs.classes import Classes, Unseen
 from logloss.inputs.order import Reading, from_sorted_labels, stated
 from logloss.inputs.truth import GLANCE, IGNORED, Context, Truth, has_fraction, marked
 from logloss.names import class_names, is_plain_range, misplaced, named_positive, pair_columns
 from logloss.options import SUM_SLACK
+from logloss.phrases import listed
 
 Names = Sequence[Hashable] | None
 

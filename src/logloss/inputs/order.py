@@ -5,11 +5,12 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from logloss.errors import InputError
-from logloss.inputs.classes import Classes, Unseen, listed
+from logloss.inputs.classes import Classes, Unseen
 from logloss.inputs.codes import as_objects, encode
 from logloss.inputs.containers import read
 from logloss.names import match_columns, misplaced, name_key, named_positive
 from logloss.options import Options
+from logloss.phrases import listed
 
 PADDING = -100
 _SAY_CLASSES = "Pass classes= with the class of each column, in the columns' order."

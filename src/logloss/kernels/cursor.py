@@ -20,6 +20,9 @@ class Cursor(NamedTuple):
     tiled: bool  # likewise: going down rows whose items are adjacent, where `row_totals` serves
 
 
+Tile = Callable[[Any, Cursor, int, int], Lanes]  # of a matrix, from a row and a column on
+
+
 @inline
 def step(at: Cursor) -> int:
     return WIDTH if at.across else 1
@@ -73,9 +76,10 @@ def row_totals(term: Callable[[Lanes], Lanes]) -> Callable[[Any, Cursor], Lanes]
     """
 
     @inline
-    def tile(matrix: Any, at: Cursor, row: int, column: int) -> Lanes:
+    def one_row(matrix: Any, at: Cursor, row: int, column: int) -> Lanes:
         return term(load_along_row(matrix, (at.row + min(row, at.rows - 1), column), at.columns - column))
 
+    tile: Tile = one_row
     for doubling in range(WIDTH.bit_length() - 1):
         tile = _doubled(tile, 1 << doubling)
 
@@ -89,7 +93,7 @@ def row_totals(term: Callable[[Lanes], Lanes]) -> Callable[[Any, Cursor], Lanes]
     return totals
 
 
-def _doubled(half: Callable[[Any, Cursor, int, int], Lanes], rows: int) -> Callable[[Any, Cursor, int, int], Lanes]:
+def _doubled(half: Tile, rows: int) -> Tile:
     def tile(matrix: Any, at: Cursor, row: int, column: int) -> Lanes:
         return pair_sums(half(matrix, at, row, column), half(matrix, at, row + rows, column))
 

@@ -120,18 +120,10 @@ def loop(form_name: str, scale: str, soft: bool, walk: Walk, tight: bool) -> Cal
         parts: Any,
     ) -> tuple[Any, ...]:
         rules = forms.Rules(clip_at(eps, tight), slack, math.nan if ignore is None else ignore)
-        loss, loss_error, weight, weight_error, ignored, gap = (
-            lanes(0),
-            lanes(0),
-            lanes(0),
-            lanes(0),
-            lanes(0),
-            lanes(0),
-        )
+        loss = loss_error = weight = weight_error = ignored = gap = lanes(0)
         for first in range(0, len(values), span):
-            if not across and first + span <= len(
-                values
-            ):  # compiled apart, so that it spends nothing on partial vectors
+            # Whole spans are compiled apart, so that they spend nothing on partial vectors.
+            if not across and first + span <= len(values):
                 found = score_span(truth, values, weights, rules, first, True, losses, clipped, parts)
             else:
                 found = score_span(truth, values, weights, rules, first, False, losses, clipped, parts)

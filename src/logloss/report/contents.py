@@ -3,7 +3,7 @@
 import dataclasses
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,7 @@ class Contents:
     sources: list[str]
     models: list[Model]  # best first
     comparison: Comparison | None
+    positive: Hashable | None  # the class that the reliability curves are of, if there are two
 
     @property
     def verdict(self) -> str:
@@ -91,7 +92,9 @@ def gathered(survey: Survey) -> Contents:
     ]
     models.sort(key=lambda model: model.summary.log_loss)
     sources = [table.name for table in survey.scan.tables]
-    return Contents(sources, models, survey.comparison() if len(models) > 1 else None)
+    pairs = {tuple(sample.rows.classes.names) for sample in samples if sample.rows and sample.rows.form != "multilabel"}
+    positive = pair[1] if len(pairs) == 1 and len(pair := pairs.pop()) == 2 else None
+    return Contents(sources, models, survey.comparison() if len(models) > 1 else None, positive)
 
 
 def _costly(chunk: Chunk, batch: Batch) -> list[_Costly]:

@@ -8,13 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 
 import jinja2
-import matplotlib
 from markupsafe import Markup
+from matplotlib import style
 from matplotlib.figure import Figure
 
 from logloss.analysis.comparison import shown_p
-from logloss.api.survey import TableOptions, open_survey
+from logloss.api.reading import TableOptions, open_survey
 from logloss.files.export import replacing
+from logloss.phrases import count
 from logloss.report import plots
 from logloss.report.contents import Contents, gathered
 from logloss.summary import display
@@ -51,8 +52,8 @@ def rendered(contents: Contents) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {name: getattr(display, name) for name in ("label", "number", "percent", "span", "count")}
-    environment.filters |= {"p": shown_p, "printable": display.safe, "spelt": spelt_columns}
+    environment.filters |= {name: getattr(display, name) for name in ("label", "number", "percent", "span")}
+    environment.filters |= {"count": count, "p": shown_p, "printable": display.safe, "spelt": spelt_columns}
     summaries = {model.name: model.summary for model in contents.models}
     curves = {model.name: model.calibration for model in contents.models if not isinstance(model.calibration, str)}
     best, lane = contents.models[0].summary, 0.16 + 0.1 * min(len(summaries), 6)
@@ -69,7 +70,7 @@ def rendered(contents: Contents) -> str:
 
 def _svg(plot: Callable[..., Any], results: Mapping[str, Any], height: float) -> Markup:
     text = io.StringIO()
-    with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_STYLE}), warnings.catch_warnings():  # type: ignore[arg-type]
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently|constrained_layout")  # the browser sets the text
         figure = Figure((_PLOT_WIDTH, height), layout="constrained")
         plot(results, figure.add_subplot())

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from logloss.analysis.calibration import Calibration
+from logloss.errors import InputError
 from logloss.summary.display import label
 from logloss.summary.records import Summary
 
@@ -14,14 +15,8 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result", Summary, Calibration)
 
-_COLOURS = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-)  # Okabe and Ito's, safe for colour blindness
+# Okabe and Ito's, which are safe for colour blindness.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _MARKERS = "osD^v"
 _GREY = "#6b7280"
 
@@ -52,7 +47,10 @@ def plot_by_class(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" 
 
 def plot_by_group(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" = None) -> "Axes":
     """Each group's loss, 95% interval and baseline. Of many groups, the first model's worst."""
-    named, ax = _by_name(summaries), _axes(ax)
+    named = _by_name(summaries)
+    if len(keys := {frozenset(summary.groups) for summary in named.values()}) != 1 or not keys.pop():
+        raise InputError("The summaries have no groups, or different ones.", "Evaluate each with the same by=.")
+    ax = _axes(ax)
     shown, marks = dict(next(iter(named.values())).shown_groups()), {}
     for model, (name, summary) in enumerate(named.items()):
         groups = [summary.groups[key] for key in shown]
@@ -121,6 +119,7 @@ def _with_rows(ax: "Axes", names: Sequence[Hashable]) -> "Axes":
     ax.set_yticks(range(len(names)), [label(name) for name in names], parse_math=False, usetex=False)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.set_xlim(left=0)
+    ax.locator_params(axis="x", nbins=5)
     ax.set_xlabel("log loss (lower is better)")
     ax.grid(axis="x", alpha=0.25)
     ax.tick_params(axis="y", length=0)

@@ -84,10 +84,6 @@ def percent(share: float) -> str:
     return "undefined" if math.isnan(share) else f"{share:,.1%}"
 
 
-def count(amount: float, noun: str) -> str:
-    return f"{amount:,.0f} {noun}{'' if amount == 1 else 'es' if noun.endswith('s') else 's'}"
-
-
 def text(words: str, style: str = "") -> "RenderableType":
     """Words that are never read as markup."""
     from rich.text import Text

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from logloss.inputs.codes import as_objects
+from logloss.phrases import count
 from logloss.summary import display
-from logloss.summary.display import count, label, number, percent, span
+from logloss.summary.display import label, number, percent, span
 from logloss.summary.figures import Figures
 
 if TYPE_CHECKING:

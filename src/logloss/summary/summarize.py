@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from logloss.errors import InputError
 from logloss.inputs.truth import swapped_arguments
-from logloss.summary.display import count, number, percent
+from logloss.phrases import count
+from logloss.summary.display import number, percent
 from logloss.summary.figures import Figures, figures_of
 from logloss.summary.records import Finding, Groups, Summary, summary_at
 from logloss.tally.intake import mean_of

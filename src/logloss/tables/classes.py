@@ -7,9 +7,10 @@ from typing import Any
 from logloss.errors import InputError
 from logloss.names import match_columns, name_key, named_positive
 from logloss.options import Options
+from logloss.phrases import listed
 from logloss.tables.request import as_label, choose_one, spelled
 from logloss.tables.sample import Column
-from logloss.tables.table import Table, listing
+from logloss.tables.table import Table
 
 _WORD_PAIRS = {"yes": ("no", "yes"), "no": ("no", "yes"), "true": (False, True), "false": (False, True)}
 
@@ -48,11 +49,11 @@ def classes_of_columns(
         return {"classes": list(pair)}
     if are_numbers and (0 in labels or options.get("logits")):
         return {"classes": list(range(width))}
-    columns = f"the columns {listing(names)}" if names else f"the {width} places in the list"
+    columns = f"the columns {listed(names)}" if names else f"the {width} places in the list"
     example = spelled("classes", sorted(labels, key=lambda label: (isinstance(label, str), label)))
     fix = "Give the class of each column, in the columns' order, with classes="
     raise InputError(
-        f"Nothing says which of the labels {listing(labels)} goes with which of {columns}.",
+        f"Nothing says which of the labels {listed(labels)} goes with which of {columns}.",
         f"{fix}. If they are sorted:\n  {example}" if len(labels) == width <= 30 else f"{fix}.",
         place=place,
     )
@@ -103,7 +104,7 @@ def refuse_many_classes(truth: Column, labels: Sequence[Any], proba: Column, opt
     strays = [text for text in truth.texts if name_key(text) not in allowed]
     if len(strays) > max(1, len(truth.texts) // 10):
         raise InputError(
-            f"{truth.name!r} has more than two classes ({listing(truth.labels, 5)}), and {proba.name!r} is one column.",
+            f"{truth.name!r} has more than two classes ({listed(truth.labels, 5)}), and {proba.name!r} is one column.",
             "Log loss needs a probability for every class; the top class's confidence is not enough.",
             place=place,
         )

@@ -8,10 +8,11 @@ import numpy as np
 from logloss.errors import InputError
 from logloss.names import match_columns, name_key
 from logloss.options import SUM_SLACK, Options
+from logloss.phrases import listed
 from logloss.tables.classes import plain_pair
 from logloss.tables.request import choose_one, spelled
 from logloss.tables.sample import Column
-from logloss.tables.table import Table, listing
+from logloss.tables.table import Table
 
 USUAL_TRUTH = ("truth", "label", "target", "y", "actual", "outcome")
 LIKELY_TRUTH = ("ytrue", "true", "truelabel", "trueclass", "groundtruth", "labels", "class", "observed", "obs", "gold")
@@ -131,7 +132,7 @@ def _the_one(readings: Sequence[list[str]], option: str, table: Table) -> list[s
         choices = [spelled(option, names) for names in readings]
         raise InputError(f"More than one choice of columns could be {role}.", choose_one(choices), place=table.name)
     if not readings:
-        problem = f"No column looks like {role}. There are {listing(table.names, 30)}."
+        problem = f"No column looks like {role}. There are {listed(table.names, 30)}."
         other = ", or the file that has it with truth_file=" if option == "truth" else ""
         raise InputError(problem, f"Name it with {option}={other}.", place=table.name)
     return readings[0]

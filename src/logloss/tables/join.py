@@ -7,9 +7,9 @@ import duckdb
 
 from logloss.errors import InputError
 from logloss.files.database import reason
+from logloss.phrases import listed
 from logloss.tables.query import KEPT, STATE, UNMATCHED, Field, alias, select
 from logloss.tables.stream import Batch, Counts, Numbering, batch_rows
-from logloss.tables.table import listing
 
 BASE_MEMORY = 1 << 30  # bytes; with much less, DuckDB's join and sort fail rather than spill
 MEMORY_PER_THREAD = 128 << 20
@@ -106,7 +106,7 @@ class Join:
         count, keys, first = self._database.row(
             f"SELECT count(*), min_by({key}, position, {EXAMPLES}), min(position) FROM ({query})"
         )
-        return count, listing(keys or ()) + (" and more" if count > EXAMPLES else ""), first
+        return count, listed(keys or ()) + (" and more" if count > EXAMPLES else ""), first
 
     def _condition(self, side: int) -> str:
         pairs = zip(self._ids[0] or ["rank"], self._ids[side] or ["rank"], strict=True)

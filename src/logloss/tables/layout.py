@@ -8,8 +8,9 @@ from pathlib import PurePath
 from typing import Any
 
 from logloss.errors import InputError
-from logloss.names import pair_columns
+from logloss.names import abbreviated, class_names, pair_columns
 from logloss.options import Options
+from logloss.phrases import listed
 from logloss.tables.classes import (
     class_of_column,
     classes_of_columns,
@@ -18,10 +19,10 @@ from logloss.tables.classes import (
     refuse_many_classes,
     usual_labels,
 )
-from logloss.tables.guess import guess_proba, guess_truth
+from logloss.tables.guess import guess_proba, guess_truth, proba_readings
 from logloss.tables.request import Columns, Request, as_list, choose_one, labels_in, spelled
 from logloss.tables.sample import Column
-from logloss.tables.table import Table, listing
+from logloss.tables.table import Table
 
 Taken = Sequence[Sequence[str]]  # for each table, the columns that already have a role
 
@@ -61,9 +62,17 @@ class Layout:
 
 
 def choose_layout(
-    tables: Sequence[Table], request: Request, options: Options, *, truth_apart: bool, models: Sequence[Columns] = ()
+    tables: Sequence[Table],
+    request: Request,
+    options: Options,
+    *,
+    truth_apart: bool,
+    models: Sequence[Columns] | None = (),
 ) -> Layout:
-    """Each table has a model, or one for each of `models`; but if `truth_apart`, the first has only the truth."""
+    """Each table has a model, or one for each of `models`; but if `truth_apart`, the first has only the truth.
+
+    With `models` None, a lone table of predictions has a model for each set of columns that could be one.
+    """
     ids = _ids(tables, request.get("id"), needed=truth_apart)
     weights, by, cluster = (_keys(tables, request.get(role)) for role in ("weight", "by", "cluster"))
     if len(weights) > 1:
@@ -71,9 +80,13 @@ def choose_layout(
     taken: list[list[str]] = [[] for _ in tables]
     for pick in (*ids, *weights, *cluster):
         taken[pick.table] += pick.names
-    specs: list[Columns | None] = [*models] or [request.get("proba")]
+    specs: list[Columns | None] = [*(models or ())] or [request.get("proba")]
     truth = _truth(tables, request.get("truth"), taken, int(truth_apart), specs[0])
     taken[0] += truth.names
+    if models is None and not specs[0] and len(tables) - truth_apart == 1:
+        unfree = [*taken[-1], *(name for pick in by for name in pick.names)]
+        readings = proba_readings(tables[-1], unfree, [tables[0].sample[name] for name in truth.names], options)
+        specs = [*readings] if len(readings) > 1 else specs
 
     chosen = []
     for index in range(truth_apart, len(tables)):
@@ -90,9 +103,11 @@ def choose_layout(
 
 
 def _model_name(table: Table, columns: Columns, tables: int, models_in_each: int) -> str:
-    path = PurePath(table.sources[0].name.removesuffix(".gz").removesuffix(".zst"))
-    by_columns = ",".join(as_list(columns))
-    return by_columns if tables == 1 else path.stem if models_in_each == 1 else f"{path.stem}: {by_columns}"
+    source, by_columns = table.sources[0], abbreviated(as_list(columns))
+    stem = PurePath(source.name.removesuffix(".gz").removesuffix(".zst")).stem
+    if tables == 1 and (models_in_each > 1 or source.arrow is not None):
+        return by_columns
+    return stem if models_in_each == 1 else f"{stem}: {by_columns}"
 
 
 def _pick(tables: Sequence[Table], index: int, names: Sequence[str]) -> Pick:
@@ -118,7 +133,7 @@ def _proba(
     table, samples = tables[index], [tables[0].sample[name] for name in truth.names]
     names = table.find(named, taken[index]) if named else guess_proba(table, taken[index], samples, options)
     if index == 0 and (both := [name for name in names if name in truth.names]):
-        raise InputError(f"{listing(both)} cannot be both the truth and the probabilities.", place=table.name)
+        raise InputError(f"{listed(both)} cannot be both the truth and the probabilities.", place=table.name)
     return _pick(tables, index, names)
 
 
@@ -148,11 +163,11 @@ def _ids(tables: Sequence[Table], columns: Columns | None, needed: bool) -> tupl
     for index, table in enumerate(tables):
         own = tuple(dict.fromkeys(table.find([name])[0] for name in names if table.has(name)))
         if not own:
-            problem = f"No column is called {listing(names)}. There are {listing(table.names)}."
+            problem = f"No column is called {listed(names)}. There are {listed(table.names)}."
             raise InputError(problem, "Give this file's name for it as another id=.", place=table.name)
         ids.append(Pick(index, own))
     if len({len(pick.names) for pick in ids}) > 1:
-        owns = "; ".join(f"{table.name} has {listing(pick.names)}" for table, pick in zip(tables, ids, strict=True))
+        owns = "; ".join(f"{table.name} has {listed(pick.names)}" for table, pick in zip(tables, ids, strict=True))
         raise InputError(f"The files have different numbers of id columns: {owns}.", "Rename the one that is no id.")
     return tuple(ids)
 
@@ -198,17 +213,7 @@ def _pair_with_truth(truth: Pick, proba: Pick, options: Options) -> tuple[Pick, 
     order = pair_columns(truth.names, list(map(str, classes))) if len(classes) == proba.width else None
     if order is not None:
         proba, classes = replace(proba, names=tuple(proba.names[index] for index in order)), [classes[i] for i in order]
-    return proba, {"classes": _without_shared_words(truth.names) if said is None else classes, "labels": None}
-
-
-def _without_shared_words(names: Sequence[str]) -> list[str]:
-    """`red_won` and `blue_won` stand for `red` and `blue`."""
-    words = [re.split(r"([\W_]+)", name) for name in names]
-    for end in (0, -1):
-        while min(map(len, words)) > 2 and len({word[end] for word in words}) == 1:
-            words = [word[2:] if end == 0 else word[:-2] for word in words]
-    stems = list(map("".join, words))
-    return stems if len(set(stems)) == len(names) else list(names)
+    return proba, {"classes": class_names(truth.names) if said is None else classes, "labels": None}
 
 
 def _is_soft(truth: Column) -> bool:

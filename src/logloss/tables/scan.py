@@ -62,9 +62,9 @@ def open_scan(
     options: Options,
     *,
     truth_file: Any = None,
-    models: Sequence[Columns] = (),
+    models: Sequence[Columns] | None = (),
 ) -> Iterator["Scan"]:
-    """Each source is the table of one model, or of each of `models`."""
+    """`models` is as in `choose_layout`."""
     truth_apart = truth_file is not None
     with open_tables([truth_file, *sources] if truth_apart else sources, request) as tables:
         layout = choose_layout(tables, request, options, truth_apart=truth_apart, models=models)

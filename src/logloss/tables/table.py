@@ -17,6 +17,7 @@ from logloss.files.database import Database
 from logloss.files.formats import open_file
 from logloss.files.paths import expand
 from logloss.files.source import TEXT, Source
+from logloss.phrases import listed
 from logloss.tables.cells import NO_LABEL, Cells
 from logloss.tables.frames import open_frame
 from logloss.tables.request import Columns, Request, as_list
@@ -50,11 +51,6 @@ def parts_of(source: Any) -> list[Any]:
 
 def name_of(names: Sequence[str]) -> str:
     return names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
-
-
-def listing(names: Collection[object], most: int = 12) -> str:
-    shown = ", ".join(repr(name) for name, _ in zip(names, range(most), strict=False))
-    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 class Table:
@@ -109,9 +105,9 @@ class Table:
                 elif matches := [n for n in self.names if n not in taken and fnmatch.fnmatchcase(_fold(n), pattern)]:
                     found += filter(None, matches)
                 else:
-                    raise InputError(f"No column matches {name!r}. There are {listing(self.names)}.", place=self.name)
+                    raise InputError(f"No column matches {name!r}. There are {listed(self.names)}.", place=self.name)
         if len(set(found)) < len(found):
-            raise InputError(f"A column comes twice among {listing(found)}.", place=self.name)
+            raise InputError(f"A column comes twice among {listed(found)}.", place=self.name)
         return found
 
     def types_of(self, name: str) -> set[str]:
@@ -161,7 +157,7 @@ def index_of(name: str, names: Sequence[str], place: str) -> int:
         raise InputError(f"{len(matches)} columns are called {name!r}.", "Give each its own name.", place=place)
     if not matches:
         close = difflib.get_close_matches(name, names, n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"There are {listing(names)}."
+        hint = f"Did you mean {close[0]!r}?" if close else f"There are {listed(names)}."
         raise InputError(f"No column is called {name!r}. {hint}", place=place)
     return matches[0]
 

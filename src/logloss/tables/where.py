@@ -9,7 +9,8 @@ import duckdb
 from logloss.errors import InputError
 from logloss.files.database import Database, identifier, literal, reason
 from logloss.files.source import TEXT, Source
-from logloss.tables.table import Table, index_in, listing
+from logloss.phrases import listed
+from logloss.tables.table import Table, index_in
 
 QUOTING = "In SQL, text goes in 'single quotes' and a column name with spaces in \"double quotes\"."
 
@@ -20,10 +21,10 @@ def apply_condition(where: str | None, tables: Sequence[Table]) -> None:
     for sql, names in _parts(where, tables[0].database) if where else ():
         owners = [share for share, table in zip(shares, tables, strict=True) if all(map(table.has, names))]
         if unknown := [name for name in names if not any(table.has(name) for table in tables)]:
-            known = listing([name for table in tables for name in table.names])
-            raise InputError(f"The condition names {listing(unknown)}, but the columns are {known}.", QUOTING)
+            known = listed([name for table in tables for name in table.names])
+            raise InputError(f"The condition names {listed(unknown)}, but the columns are {known}.", QUOTING)
         if not owners:
-            raise InputError(f"No one file has all of {listing(names)}.", "Only AND can combine columns of two files.")
+            raise InputError(f"No one file has all of {listed(names)}.", "Only AND can combine columns of two files.")
         for share in owners:
             share[sql] = names
     for share, table in zip(shares, tables, strict=True):

@@ -48,7 +48,8 @@ def on_whole(job: Callable[[Batch], Result], y_true: Any, y_proba: Any, options:
     if looks_swapped(batch):
         raise swapped_arguments()
     if batch.classes.assumed:
-        _check_positive(batch)
+        totals = total(batch)
+        check_positive(batch.classes, totals.loss, totals.weight, lambda: total(batch.reordered([1, 0])).loss)
     return done
 
 
@@ -57,17 +58,15 @@ def looks_swapped(batch: Batch) -> bool:
     return may_be_soft and batch.scale == "probabilities" and has_only_certainties(batch) and has_soft_truth(batch)
 
 
-def _check_positive(batch: Batch) -> None:
-    totals = total(batch)
-    if totals.weight > 0 and (loss := totals.loss / totals.weight) > math.log(2):
-        other = total(batch.reordered([1, 0])).loss / totals.weight
-        if other < loss * (1 - 1e-12):
-            negative, positive = batch.classes.names
-            raise InputError(
-                f"The loss is {loss:.4g} if the column refers to {positive!r}, the label that sorts last, "
-                f"but {other:.4g} if it refers to {negative!r}.",
-                "Pass pos_label= with the class that it refers to.",
-            )
+def check_positive(classes: Classes, loss: float, weight: float, other_loss: Callable[[], float]) -> None:
+    """Where only sorted order says which label a single column refers to, the other must not fit better."""
+    if classes.assumed and weight > 0 and loss / weight > math.log(2) and (other := other_loss()) < loss * (1 - 1e-12):
+        negative, positive = classes.names
+        raise InputError(
+            f"The loss is {loss / weight:.4g} if the column refers to {positive!r}, the label that sorts last, "
+            f"but {other / weight:.4g} if it refers to {negative!r}.",
+            "Pass pos_label= with the class that it refers to.",
+        )
 
 
 def mean_of(loss: float, weight: float, rows: int, divides_by_rows: bool) -> float:

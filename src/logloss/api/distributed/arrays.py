@@ -21,7 +21,7 @@ from logloss.kernels.run import Totals, combined, total
 from logloss.options import Options, check_options
 from logloss.summary.records import Summary
 from logloss.summary.summarize import summarize
-from logloss.tally.intake import defined, mean_of, on_part
+from logloss.tally.intake import check_positive, defined, mean_of, on_part
 from logloss.tally.ledger import Ledger, enter
 
 Part = Mapping[Hashable, Any]
@@ -125,18 +125,11 @@ class _Lazy:
             raise InputError("There are no rows to score.")
         return sums
 
-    def check_positive(self, classes: Classes, total_loss: float, weight: float) -> None:
-        """Where only sorted order says which label a single column refers to, the other must not fit better."""
-        if not (classes.assumed and weight > 0 and (loss := total_loss / weight) > math.log(2)):
-            return
-        totals = self._with_classes(_total, dataclasses.replace(classes, labels=classes.labels[::-1])).totals
-        if (other := totals.loss / weight) < loss * (1 - 1e-12):
-            negative, positive = classes.names
-            raise InputError(
-                f"The loss is {loss:.4g} if the column refers to {positive!r}, the label that sorts last, "
-                f"but {other:.4g} if it refers to {negative!r}.",
-                "Pass pos_label= with the class that it refers to.",
-            )
+    def check_positive(self, classes: Classes, loss: float, weight: float) -> None:
+        def other_loss() -> float:
+            return self._with_classes(_total, dataclasses.replace(classes, labels=classes.labels[::-1])).totals.loss
+
+        check_positive(classes, loss, weight, other_loss)
 
 
 def _rows_of(part: Part) -> int:

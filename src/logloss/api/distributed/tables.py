@@ -6,12 +6,12 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from logloss.api.scans import Scored, score_scan
-from logloss.api.streaming import TableTally
-from logloss.engines import engine_of, require
+from logloss.api.survey import Scored, Survey
+from logloss.engines import engine_of
 from logloss.engines.partitions import Partitions
 from logloss.engines.table import Known, Part, Types, open_whole
 from logloss.errors import InputError
+from logloss.extras import require
 from logloss.options import Options
 from logloss.summary.records import Summary
 from logloss.tables.layout import Layout, choose_layout
@@ -23,15 +23,13 @@ from logloss.tables.table import parts_of
 SPARK_PROBA = "probability"  # where Spark ML's classifiers put it, beside other vectors
 
 
-class _PartTally(TableTally):
-    _samples = False  # no rows travel
-
-
 def evaluate_partitions(source: Any, scheduler: Any, request: Request, options: Options) -> Summary:
     with _open_partitions(source, scheduler) as partitions:
         if SPARK_PROBA in getattr(partitions, "vectors", ()) and not options.get("logits"):
             request = {**request, "proba": request.get("proba") or SPARK_PROBA}
-        return _tallied(partitions, Known(request), options).summary(partitions.name)
+        scored = _tallied(partitions, Known(request), options)
+    scored.check_has_rows(partitions.name)
+    return scored.summary()
 
 
 @contextlib.contextmanager
@@ -72,7 +70,7 @@ def _tallied(partitions: Partitions, known: Known, options: Options) -> Scored:
 
 def _score(layout: Layout, part: Part) -> tuple[Scored, Types]:
     with Scan([part], layout, drop_missing=part.known.request.get("drop_missing", False)) as scan:
-        return score_scan(scan, _PartTally), part.known.types
+        return Survey(scan, None, partition=True).run().scores[0], part.known.types
 
 
 def _together(first: tuple[Scored, Types], second: tuple[Scored, Types]) -> tuple[Scored, Types]:

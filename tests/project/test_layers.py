@@ -1,0 +1,48 @@
+"""Imports point only against the flow of data."""
+
+import ast
+from pathlib import Path
+
+import logloss
+
+PACKAGE = Path(logloss.__file__).parent
+LAYERS = [
+    "jit",
+    "files",
+    "tables",
+    "engines",
+    "inputs",
+    "kernels",
+    "tally",
+    "summary",
+    "analysis",
+    "api",
+    "report",
+    "cli",
+]
+
+
+def rank(name):
+    """The top-level modules come before all layers."""
+    return LAYERS.index(name) if name in LAYERS else -1
+
+
+def imported_layers(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), f"{path} has a relative import"
+            for alias in node.names:
+                parts = [*(getattr(node, "module", None) or "").split("."), *alias.name.split(".")]
+                if "logloss" in parts:
+                    yield parts[parts.index("logloss") + 1]
+
+
+def test_every_folder_is_a_layer():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS)
+
+
+def test_no_layer_imports_a_later_one():
+    modules = [path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"]
+    imports = {(path.relative_to(PACKAGE), layer) for path in modules for layer in imported_layers(path)}
+    assert len(imports) > len(LAYERS)
+    assert [(path, layer) for path, layer in imports if rank(layer) > rank(path.parts[0])] == []
