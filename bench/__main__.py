@@ -1,10 +1,21 @@
-"""Race the peers: `python -m bench [WORDS...]` runs the cases whose names hold any of the words, or all."""
+"""Race the peers: `python -m bench [TABLE] [WORDS...]`. With words, only the cases whose names hold one of them."""
 
+import importlib
 import sys
 
-from bench import arrays, race
+from bench import race
 
-print(race.HEADER)
-for name, prepare in arrays.CASES.items():
-    if not sys.argv[1:] or any(words in name for words in sys.argv[1:]):
-        race.run(name, prepare())
+TABLES = ("arrays", "files", "sweep", "commands", "engines", "memory")
+
+if __name__ == "__main__":  # Dask's workers import this module
+    words = [word for word in sys.argv[1:] if word not in TABLES]
+    for table in [word for word in sys.argv[1:] if word in TABLES] or TABLES[:2]:
+        module = importlib.import_module(f"bench.{table}")
+        if hasattr(module, "CASES"):
+            print(race.HEADER)
+            for name, prepare in module.CASES.items():
+                if not words or any(word in name for word in words):
+                    race.run(name, prepare(), getattr(module, "SECONDS", 1.0))
+        if hasattr(module, "print_sizes") and (not words or "sizes" in words):
+            module.print_sizes()
+        print()

@@ -1,4 +1,4 @@
-"""The races on Dask and Spark: `python -m bench.engines [WORDS...]`. The word "memory" prints the sizes instead."""
+"""The races on Dask and Spark, and the sizes of what travels."""
 
 import atexit
 import math
@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import logloss
-from bench import race
 from bench.race import Race, Rivals
 
 FILES, FILE_ROWS = 25, 2_000_000
@@ -124,7 +123,7 @@ def print_driver_memory():
     import psutil
 
     logloss.evaluate_table(dask_frame(2), by="site")
-    print("| Rows | Driver's peak allocation | Resident afterwards |\n|---|---|---|")
+    print("\n| Rows | Driver's peak allocation | Resident afterwards |\n|---|---|---|")
     for files in (2, FILES, 8 * FILES):
         tracemalloc.start()
         rows = logloss.evaluate_table(dask_frame(files), by="site").rows
@@ -156,12 +155,7 @@ CASES = {
     "Spark, 50M rows of Parquet, vectors": lambda: spark_table(stored_as_vectors=True),
 }
 
-if __name__ == "__main__":  # Dask's workers import this module
-    if sys.argv[1:] == ["memory"]:
-        print_driver_memory()
-        print_state_sizes()
-    else:
-        print(race.HEADER)
-        for name, prepare in CASES.items():
-            if not sys.argv[1:] or any(words in name for words in sys.argv[1:]):
-                race.run(name, prepare())
+
+def print_sizes():
+    print_driver_memory()
+    print_state_sizes()

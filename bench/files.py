@@ -13,7 +13,6 @@ import duckdb
 from bench.race import Race, Rivals
 
 ROWS = 20_000_000
-MOST_MEGABYTES = 600
 
 OURS = "from logloss.cli import main; main()"
 PANDAS = """
@@ -37,16 +36,24 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 
 
 @cache
-def predictions(suffix, rows):
-    """A file of ids, labels and calibrated probabilities, which lasts as long as this process."""
-    folder = tempfile.TemporaryDirectory()
-    atexit.register(folder.cleanup)
-    path = Path(folder.name) / f"predictions.{suffix}"
-    drawn = f"SELECT range AS id, 0.001 + 0.998 * random() AS prob FROM range({rows})"
-    with duckdb.connect() as connection:
-        connection.execute("SET enable_progress_bar = false")
-        connection.execute(f"COPY (SELECT id, (random() < prob)::INTEGER AS label, prob FROM ({drawn})) TO '{path}'")
+def folder():
+    """Lasts as long as this process."""
+    scratch = tempfile.TemporaryDirectory()
+    atexit.register(scratch.cleanup)
+    return Path(scratch.name)
+
+
+def written(name, query):
+    if not (path := folder() / name).exists():
+        with duckdb.connect() as connection:
+            connection.execute(f"SET enable_progress_bar = false; COPY ({query}) TO '{path}'")
     return path
+
+
+def predictions(suffix, rows):
+    """A file of ids, labels and calibrated probabilities."""
+    drawn = f"SELECT range AS id, 0.001 + 0.998 * random() AS prob FROM range({rows})"
+    return written(f"{rows}.{suffix}", f"SELECT id, (random() < prob)::INTEGER AS label, prob FROM ({drawn})")
 
 
 def python(code, *arguments):
@@ -61,21 +68,8 @@ def score_file(suffix, target):
     return Race(lambda: json.loads(python(OURS, "score", path, "--json"))["log_loss"], rivals)
 
 
-def peak_megabytes(suffix, rows):
-    return int(python(PEAK, sys.executable, "-c", OURS, "score", predictions(suffix, rows))) / 1e6
-
-
-def print_memory(sizes=(ROWS, 10 * ROWS)):
-    """A table of its own. The larger CSV file takes 6 GB of disk."""
-    print("| Work | Peak memory | Target | Met |\n|---|---|---|---|")
-    for suffix in ("csv", "parquet"):
-        for rows in sizes:
-            peak = peak_megabytes(suffix, rows)
-            met = "yes" if peak <= MOST_MEGABYTES else "**no**"
-            print(
-                f"| `logloss score`, {rows:,} rows, {suffix} | {peak:.0f} MB | {MOST_MEGABYTES} MB | {met} |",
-                flush=True,
-            )
+def peak_megabytes(*arguments):
+    return int(python(PEAK, sys.executable, "-c", OURS, *arguments)) / 1e6
 
 
 CASES = {

@@ -22,18 +22,18 @@ class Race(NamedTuple):
     bare_read: Callable[[], object] | None = None  # a time close to this meets any target
 
 
-def best_time(call, budget=0.6):
+def best_time(call, budget):
     """The value, and the best time of one call, after a first call that may compile."""
     time.sleep(0.05)  # for the last contestant's threads to stop spinning
     start = time.perf_counter()
     value = call()
-    if time.perf_counter() - start > 10:
+    if time.perf_counter() - start > 5:
         return value, time.perf_counter() - start
     start = time.perf_counter()
     call()
     once = time.perf_counter() - start
     calls, times = max(1, int(2e-4 / once)), [once]
-    while len(times) < 3 or time.perf_counter() - start < budget:
+    while len(times) < (3 if once < 1.5 else 2) or time.perf_counter() - start < budget:
         began = time.perf_counter()
         for _ in range(calls):
             call()
@@ -49,14 +49,14 @@ def shown(seconds):
 HEADER = "| Work | logloss | Fastest peer | Ratio | Target | Over bare read | Met |\n|---|---|---|---|---|---|---|"
 
 
-def run(name, race):
+def run(name, race, budget):
     """Print a row for each set of rivals."""
-    value, ours = best_time(race.ours)
-    over_bare = math.inf if race.bare_read is None else ours / best_time(race.bare_read)[1]
+    value, ours = best_time(race.ours, budget)
+    over_bare = math.inf if race.bare_read is None else ours / best_time(race.bare_read, budget)[1]
     for rivals in race.rivals:
         times = {}
         for peer, call in rivals.calls.items():
-            theirs, times[peer] = best_time(call)
+            theirs, times[peer] = best_time(call, budget)
             if rivals.tolerance is not None and not math.isclose(value, theirs, rel_tol=rivals.tolerance):
                 raise AssertionError(f"{name}: logloss gives {value}, but {peer} gives {theirs}")
         fastest = min(times, key=times.get)
