@@ -39,6 +39,9 @@ def mean_loss(y, p, tolerance=1e-9, bare_read=None):
 def labelled(rows, count=None):
     """Integer labels, as most users have them."""
     truth, proba = classes(rows, count) if count else binary(rows)
+    if count:  # a model with some skill
+        proba[np.arange(rows), truth] += random.random(rows)
+        proba /= proba.sum(axis=1, keepdims=True)
     return truth.astype(np.int64), proba
 
 

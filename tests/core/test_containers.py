@@ -2,15 +2,17 @@
 
 import tracemalloc
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
-from oracle import sound
+from oracle import nats, sound
 
-from logloss import evaluate, log_loss, row_losses
+from logloss import InputError, evaluate, log_loss, row_losses
+from logloss.inputs.hashing import factorized
 
 
 def chunked(array):
@@ -155,3 +157,28 @@ def test_extra_memory_is_small_and_the_input_untouched(layout, score):
     tracemalloc.stop()
     assert peak < proba.nbytes / 4
     assert np.array_equal(np.array(values), before)
+
+
+def test_frames_of_other_makes_keep_their_names():
+    relation = duckdb.sql("SELECT * FROM (VALUES (0.8::DOUBLE, 0.2::DOUBLE), (0.3, 0.7)) AS t(low, high)")
+    assert log_loss(["low", "high"], relation) == nats(0.8, 0.7)
+
+
+def test_a_dask_frame_keeps_its_names_where_it_is_computed():
+    frame = pytest.importorskip("dask.dataframe").from_pandas(pd.DataFrame({"low": [0.8, 0.3], "high": [0.2, 0.7]}))
+    assert row_losses(["low", "high"], frame).mean() == nats(0.8, 0.7)
+
+
+def test_small_input_takes_no_short_cut_past_names_and_indexes():
+    assert log_loss([0, 1], pd.Series([0.8, 0.3], name="p_no")) == nats(0.8, 0.7)
+    assert log_loss([0, 1], pd.DataFrame({"p_1": [0.2, 0.7], "p_0": [0.8, 0.3]})) == nats(0.8, 0.7)
+    with pytest.raises(InputError, match="another order"):
+        log_loss(pd.Series([0, 1], ["a", "b"]), [0.2, 0.7], sample_weight=pd.Series([1, 2], ["b", "a"]))
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f8", "U3", "U20"])
+def test_many_keys_are_numbered_in_order_of_appearance(dtype):
+    keys = np.random.default_rng(0).integers(-(2**50), 2**50, 40_000).astype(dtype).repeat(3)
+    np.random.default_rng(1).shuffle(keys)
+    for ours, theirs in zip(factorized(keys), pd.factorize(keys), strict=True):
+        assert np.array_equal(ours, theirs)

@@ -141,3 +141,14 @@ def test_what_is_not_a_table():
     assert "weight=" in refusal(DATA, sample_weight=[1, 2, 3])
     with pytest.raises(TypeError, match="logits"):
         evaluate_table(DATA, logit=True)
+
+
+@pytest.mark.parametrize("site", [" a", "a\u200b", "e\u0301"])
+def test_a_key_that_needs_tidying_may_come_late(site, save, small_batches):
+    text = "label,prob,site\n" + "1,0.5,a\n0,0.5,\xe9\n"[: None if site[0] == "e" else 8] * 3000 + f"1,0.5,{site}\n"
+    assert set(evaluate_table(save(text), by="site").groups) <= {"a", "\xe9"}
+
+
+def test_the_end_of_a_small_compressed_file_is_checked_too(save):
+    assert "totals row" in refusal(save(gzip.compress(b"id,label,prob\n1,1,0.9\n2,0,0.2\nAverage,0.5,0.55\n")))
+    assert "limit" in refusal(save(gzip.compress(b"label,prob\n" + b"1,0.9\n" * 500 + b"1,0.5" + b"0" * 40_000_000)))

@@ -56,22 +56,22 @@ def pooled(value: Array, outcome: Array, weights: Array | None) -> Pooled:
     return Pooled(value[starts], *(np.add.reduceat(column, starts) for column in sums))
 
 
-def _steps(weight: Array, positive: Array) -> tuple[Array, Array, Array]:
-    """Where each step of the isotonic fit starts, and its weight and positive weight."""
-    from scipy.optimize import isotonic_regression
-
-    starts = isotonic_regression(positive / weight, weights=weight).blocks[:-1]
-    return starts, np.add.reduceat(weight, starts), np.add.reduceat(positive, starts)
-
-
 @np.errstate(all="ignore")
+def _own_losses(weight: Array, positive: Array) -> Array:
+    losses: Array = base_rate_loss(positive, weight) + base_rate_loss(np.maximum(weight - positive, 0), weight)
+    return losses
+
+
 def least_loss(weight: Array, positive: Array) -> float:
     """The summed loss of predicting, for each set of rows, its own frequency."""
-    return float((base_rate_loss(positive, weight) + base_rate_loss(np.maximum(weight - positive, 0), weight)).sum())
+    return float(_own_losses(weight, positive).sum())
 
 
 def curve_of(rows: Pooled, chance: Array) -> Curve:
-    starts, weight, positive = _steps(rows.weight, rows.positive)
+    from scipy.optimize import isotonic_regression
+
+    starts = isotonic_regression(rows.positive / rows.weight, weights=rows.weight).blocks[:-1]
+    weight, positive = np.add.reduceat(rows.weight, starts), np.add.reduceat(rows.positive, starts)
     predicted = np.add.reduceat(chance * rows.weight, starts) / weight
     return Curve(chance[starts], chance[np.append(starts[1:], len(chance)) - 1], predicted, positive / weight, weight)
 
@@ -81,16 +81,19 @@ def noise_floor(rows: Pooled, chance: Array) -> float:
 
     Neighbouring predictions are drawn together, in bins far narrower than the fit's steps, so time does not grow.
     """
-    from scipy.special import xlog1py, xlogy
+    from scipy.optimize import isotonic_regression
 
     starts = np.unique(np.linspace(0, len(chance), _BINS, endpoint=False).astype(np.intp))
     weight, expected, square = (
         np.add.reduceat(x, starts) for x in (rows.weight, chance * rows.weight, rows.square_weight)
     )
     chance, trials = np.clip(expected / weight, 0, 1), np.maximum(np.rint(weight / square * weight), 1).astype(np.int64)
-    random, gains = np.random.default_rng(0), []
-    for _ in range(_DRAWS):
-        positive = random.binomial(trials, chance) / trials * weight
-        loss = -(xlogy(positive, chance) + xlog1py(weight - positive, -chance)).sum()
-        gains.append(loss - least_loss(*_steps(weight, positive)[1:]))
+    # One regression serves all draws: each is lifted above the last, so that no step spans two.
+    shares = np.random.default_rng(0).binomial(trials[:, None], chance[:, None], (len(trials), _DRAWS)).T / trials
+    weights, lifts = np.tile(weight, _DRAWS), 2.0 * np.arange(_DRAWS)[:, None]
+    starts = isotonic_regression((shares + lifts).ravel(), weights=weights).blocks[:-1]
+    steps = _own_losses(np.add.reduceat(weights, starts), np.add.reduceat(shares.ravel() * weights, starts))
+    with np.errstate(divide="ignore"):
+        yes, no = (np.where(np.isinf(log), 0.0, -log) * weight for log in (np.log(chance), np.log1p(-chance)))
+    gains = (shares * yes + (1 - shares) * no).sum(axis=1) - np.bincount(starts // len(weight), steps, _DRAWS)
     return max(float(np.quantile(gains, 0.95) / weight.sum()), 0.0)

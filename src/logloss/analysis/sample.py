@@ -49,24 +49,36 @@ class Reservoir:
     """Samples a stream: each row draws a seeded lot, and the lowest lots stay. `scale` times the usual room."""
 
     def __init__(self, scale: int = 1) -> None:
-        self.rows: Batch | None = None
-        self._scale, self._lots, self._cutoff, self._random = scale, np.empty(0), 1.0, np.random.default_rng(0)
+        self._scale, self._cutoff, self._random = scale, 1.0, np.random.default_rng(0)
+        self._parts: list[tuple[Batch, Array]] = []  # rows and their lots
 
     def add(self, batch: Batch) -> None:
         room = _room(batch, self._scale)
         count = self._random.binomial(len(batch), self._cutoff)
-        lots = np.sort(self._random.uniform(0, self._cutoff, count))[: room + 1]
-        if len(lots) == 0:
+        if count == 0:
             return
-        chosen = np.sort(self._random.choice(len(batch), len(lots), replace=False, shuffle=False))
-        new, cutoff = without_ignored(batch.part(chosen)), float(lots[-1]) if count > room else self._cutoff
-        lots = self._random.permutation(lots)[: len(new)]
-        if self.rows is not None:
-            new, lots = joined([self.rows, new]), np.concatenate([self._lots, lots])
+        if count > room:  # the highest of the lowest lots, without drawing them all
+            self._cutoff *= self._random.beta(room + 1, count - room)
+        chosen = np.sort(self._random.choice(len(batch), min(count, room), replace=False, shuffle=False))
+        new = without_ignored(batch.part(chosen))
+        self._parts.append((new, self._random.uniform(0, self._cutoff, len(new))))
+        if sum(len(lots) for _, lots in self._parts) > 1.5 * room:
+            self._thin()
+
+    @property
+    def rows(self) -> Batch | None:
+        return self._thin() if self._parts else None
+
+    def _thin(self) -> Batch:
+        lots, room = np.concatenate([lots for _, lots in self._parts]), _room(self._parts[0][0], self._scale)
         if len(lots) > room:
-            cutoff = min(cutoff, float(np.partition(lots, room - 1)[room - 1]))
-        stay = np.flatnonzero(lots <= cutoff)
-        self.rows, self._lots, self._cutoff = new if len(stay) == len(new) else new.part(stay), lots[stay], cutoff
+            self._cutoff = min(self._cutoff, float(np.partition(lots, room - 1)[room - 1]))
+        parts = [
+            rows if (own <= self._cutoff).all() else rows.part(np.flatnonzero(own <= self._cutoff))
+            for rows, own in self._parts
+        ]
+        self._parts = [(parts[0] if len(parts) == 1 else joined(parts), lots[lots <= self._cutoff])]
+        return self._parts[0][0]
 
 
 def joined(batches: Sequence[Batch]) -> Batch:

@@ -5,11 +5,13 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from logloss.kernels.run import each_loss, plain_mean, total
+from logloss.inputs.containers import read
+from logloss.kernels.quick import quick_mean, quick_mean_of
+from logloss.kernels.run import each_loss, total
 from logloss.options import Options
 from logloss.tally.intake import defined, mean_loss, on_whole
 
-_PLAIN_OPTIONS = {"sample_weight", "logits"}
+_QUICK_OPTIONS = {"sample_weight", "logits"}
 
 
 def log_loss(
@@ -28,20 +30,29 @@ def log_loss(
     """
     if y_proba is None or y_pred is not None:
         y_proba = predictions(y_proba, y_pred)
-    if normalize and (not options or options.keys() <= _PLAIN_OPTIONS):
-        mean = plain_mean(y_true, y_proba, **options) if options else plain_mean(y_true, y_proba)  # type: ignore[misc]
-        if mean is not None:
-            return mean
+    if normalize and not options and (mean := quick_mean(y_true, y_proba)) is not None:
+        return mean
     if is_lazy(y_true, y_proba):
         from logloss.api.distributed import log_loss_of_chunks
 
         return log_loss_of_chunks(y_true, y_proba, normalize, options)
+    weights = options.get("sample_weight")
+    if normalize and options.keys() <= _QUICK_OPTIONS and (weights is None or hasattr(weights, "__len__")):
+        y_true, y_proba = read(y_true), read(y_proba)
+        if weights is not None:
+            weights = options["sample_weight"] = read(weights)
+        if (mean := quick_mean_of(y_true, y_proba, weights, options.get("logits", False))) is not None:
+            return mean
     batch, totals = on_whole(total, y_true, y_proba, options)
     return mean_loss(batch, totals) if normalize or totals.rows == 0 else defined(totals.loss)
 
 
 def row_losses(y_true: Any, y_proba: Any, **options: Unpack[Options]) -> NDArray[np.float64]:
     """The unweighted loss of each row, NaN where it is ignored. Rows shaped (batch, sequence) keep that shape."""
+    if not options and type(y_true) is np.ndarray and y_true.ndim == 1:
+        losses = np.empty(len(y_true))
+        if quick_mean(y_true, y_proba, losses=losses) is not None:
+            return losses
     batch, losses = on_whole(each_loss, y_true, y_proba, options)
     return losses.reshape(batch.shape)
 

@@ -39,7 +39,10 @@ def evaluate(y_true: Any, y_proba: Any, *, by: Any = None, cluster: Any = None, 
 
 def d2_log_loss_score(y_true: Any, y_proba: Any = None, *, y_pred: Any = None, **options: Unpack[Options]) -> float:
     """The share of the baseline's loss that the predictions remove. NaN if the baseline is 0."""
-    return evaluate(y_true, predictions(y_proba, y_pred), **options).skill
+    y_proba = predictions(y_proba, y_pred)
+    if is_lazy(y_true, y_proba):
+        return evaluate(y_true, y_proba, **options).skill
+    return summarize(on_whole(enter, y_true, y_proba, options)[1]).skill
 
 
 class Tally:

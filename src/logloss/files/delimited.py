@@ -34,7 +34,7 @@ def open_delimited(file: File, database: Database, line_word: str = "line") -> S
             "This row holds numbers, and no header is above it.", "Add a row of column names.", place=place
         )
     skipped = outline.header.last_line
-    if outline.titles or is_untidy(file) or _has_odd_quotes("".join(head[:skipped]), outline.dialect):
+    if outline.titles or is_untidy(file, tail) or _has_odd_quotes("".join(head[:skipped]), outline.dialect):
         file = tidy_copy(file, database, blank_first=skipped)
     columns = ", ".join(f"c{index}: '{TEXT}'" for index in range(outline.width))
     rows = _Rows(file, outline, line_word)
@@ -60,9 +60,10 @@ def _has_odd_quotes(header: str, dialect: Dialect) -> bool:
     return not all(re.fullmatch(r'[^"\r\n]*|"[^"\r\n\\]*"', cell) for cell in cells)
 
 
-def _totals(outline: Outline, tail: Sequence[str]) -> tuple[int, str] | None:
+def _totals(outline: Outline, tail: Sequence[bytes]) -> tuple[int, str] | None:
     """A word such as Total that opens the last row, and is not an ordinary value of its column."""
-    ending = [record for record in outline.dialect.records(tail) if record.filled]
+    lines = (line.decode(errors="replace") for line in tail)
+    ending = [record for record in outline.dialect.records(lines) if record.filled]
     if not ending:
         return None
     column, word = next((index, cell) for index, cell in enumerate(ending[-1].cells) if cell)

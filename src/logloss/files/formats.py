@@ -48,11 +48,11 @@ def _open_json(file: File, database: Database) -> Source:
     if file.head(3) == codecs.BOM_UTF8:
         file = tidy_copy(file, database)  # DuckDB would stop at the mark
     is_array = file.head(1024).lstrip().startswith(b"[")
-    if not is_array:
-        first_lines(file, 1)  # refuses a line past the limit at once
+    # This also refuses a line past the limit at once. Only lines can be read on several threads.
+    is_lines = not is_array and all(re.fullmatch(r"\s*(\{.*\}\s*)?(?<!\r)", line) for line in first_lines(file, 20))
     options = (
         f"{file.sql}, {file.sql_options}, maximum_object_size = {LONGEST_LINE},"
-        f" format = '{'array' if is_array else 'unstructured'}'"
+        f" format = '{'array' if is_array else 'newline_delimited' if is_lines else 'unstructured'}'"
     )
     records = database.rows(f"SELECT json_keys(json) FROM read_json_objects({options}) LIMIT {JSON_SAMPLE}")
     keys = dict.fromkeys(key for (keys,) in records for key in keys or () if key)

@@ -33,25 +33,29 @@ def first_lines(file: File, most_lines: int) -> list[str]:
     return lines
 
 
-def last_lines(file: File) -> list[str]:
-    return [line.decode(errors="replace") for line in _tail(file).splitlines(keepends=True)]
+def last_lines(file: File) -> list[bytes]:
+    """The whole lines among the last bytes. None of a large compressed file, as that would mean reading it all."""
+    size, room = file.path.stat().st_size, LONGEST_LINE + _GLANCE
+    if file.compression and size > _SMALL_FILE:
+        return []
+    with file.open() as stream:
+        if not file.compression:
+            stream.seek(max(0, size - room))
+        tail = b""
+        while block := stream.read(room):
+            tail = tail[-room:] + block
+    rest = tail.rstrip(b"\r\n")
+    if len(rest) - max(rest.rfind(b"\n"), rest.rfind(b"\r")) > LONGEST_LINE:  # DuckDB may drop it without a word
+        raise InputError(LINE_TOO_LONG, place=f"{file.name}, last line")
+    return tail[-_GLANCE:].splitlines(keepends=True)[1:]
 
 
-def _tail(file: File) -> bytes:
-    """The whole lines among the last bytes; none if the file is compressed, as that would mean reading it all."""
-    if file.compression:
-        return b""
-    with file.path.open("rb") as stream:
-        stream.seek(max(0, file.path.stat().st_size - _GLANCE))
-        return b"".join(stream.read().splitlines(keepends=True)[1:])
-
-
-def is_untidy(file: File) -> bool:
+def is_untidy(file: File, tail: list[bytes]) -> bool:
     """DuckDB needs one kind of line end, and counts a line of spaces as a row. A large file is judged by its ends."""
     size = _SMALL_FILE if file.path.stat().st_size <= _SMALL_FILE else _GLANCE
     text = file.head(size)
     if len(text) == size:
-        text = text.rstrip(b"\r") + b"..." + _tail(file)
+        text = text.rstrip(b"\r") + b"..." + b"".join(tail)
     pairs = text.count(b"\r\n")
     kinds = bool(pairs) + (text.count(b"\r") > pairs) + (text.count(b"\n") > pairs)
     return kinds > 1 or re.search(rb"[\r\n][ \t\x1a]+([\r\n]|$)", text) is not None

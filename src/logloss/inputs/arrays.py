@@ -68,10 +68,10 @@ def epsilon_of(dtype: Any) -> float:
 
 def read_numpy(array: Array, keys: bool = False) -> Data:
     """With `keys`, integers that have gaps are encoded rather than made floats, which would merge long ids."""
-    masked = type(array) is not np.ndarray and np.ma.is_masked(array)
-    if not masked:
-        array = np.asarray(array)
-    if array.dtype in NATIVE and not masked and array.ndim in (1, 2):
+    masked = type(array) is not np.ndarray
+    if masked and not np.ma.is_masked(array):
+        array, masked = np.asarray(array), False
+    if array.dtype in NATIVE and not masked and 0 < array.ndim < 3:
         return Data(array, array.shape)
     if array.ndim == 0 or array.dtype.kind == "c" or array.dtype.names:
         raise InputError(f"Expected real numbers or labels, one item for each row, not {array.tolist()!r:.60}.")
@@ -110,11 +110,10 @@ def read_sequence(items: Any, keys: bool) -> Data:
 
 
 def read_torch(tensor: Any) -> Data:
-    torch = sys.modules["torch"]
-    narrow = tensor.is_floating_point() and tensor.element_size() < 4
-    if tensor.ndim == 0 or (tensor.is_cpu and not narrow):
+    narrow = tensor.dtype.is_floating_point and tensor.dtype.itemsize < 4
+    if (tensor.is_cpu and not narrow) or tensor.ndim == 0:
         return read_numpy(tensor.numpy(force=True))
     tensor = tensor.detach()
     rows = from_tensor(tensor, lambda block: (block.float() if narrow else block).numpy(force=True))
     rows[:1]  # waits, on the caller's stream, until a GPU has written the tensor: our threads have other streams
-    return Data(rows, tuple(tensor.shape), epsilon=torch.finfo(tensor.dtype).eps if narrow else None)
+    return Data(rows, tuple(tensor.shape), epsilon=sys.modules["torch"].finfo(tensor.dtype).eps if narrow else None)

@@ -7,9 +7,12 @@ import pyarrow as pa
 
 from logloss.errors import InputError
 from logloss.inputs.arrays import Data, epsilon_of, native
-from logloss.inputs.blocks import Array, Blocks, Rows, converted
+from logloss.inputs.blocks import Array, Blocks, Rows, converted, slices
 from logloss.inputs.codes import Coded, from_dictionary
+from logloss.jit.threads import in_parallel
 from logloss.tables.arrays import nulls, values
+
+_ENCODED_ROWS = 2**20  # by one thread
 
 
 def read_arrow(source: Any, keys: bool) -> Data:
@@ -80,7 +83,9 @@ def _coded(array: Any) -> Coded:
     if pa.types.is_null(array.type):
         array = array.cast(pa.string())
     if not pa.types.is_dictionary(array.type):
-        array = array.dictionary_encode()
+        parts = in_parallel(lambda rows: array[rows].dictionary_encode(), slices(len(array), cells=_ENCODED_ROWS))
+        chunks = [chunk for part in parts for chunk in getattr(part, "chunks", [part])]
+        array = chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks)
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()
     codes, levels = values(array.indices), array.dictionary

@@ -2,7 +2,6 @@
 
 import collections
 import itertools
-import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,11 +9,9 @@ import numpy as np
 
 from logloss.errors import InputError
 from logloss.inputs.blocks import BLOCK_CELLS, Array, Blocks, Rows, converted, slices
-from logloss.jit.compile import inline, kernel
+from logloss.inputs.hashing import factorized
+from logloss.jit.compile import kernel
 from logloss.jit.threads import in_parallel
-
-_FIRST_SLOTS = 2**12
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Coded(NamedTuple):
@@ -71,7 +68,7 @@ def encode(rows: Rows | Coded) -> Coded:
             if low == 0 and rows.dtype != np.uint64:
                 return Coded(rows, levels)
             return Coded(converted(rows, lambda block: block.astype(np.intp, copy=False) - low), levels)
-    return _encode_bits(rows[:])
+    return Coded(*factorized(rows[:]))
 
 
 def encode_objects(items: Sequence[Any]) -> Coded:
@@ -98,60 +95,10 @@ def from_dictionary(codes: Array, levels: Array, ordered: bool = False) -> Coded
     """From another library's encoding, in which -1 is missing and levels might repeat."""
     if len(codes) and codes.min() < 0:
         levels = np.fromiter([*as_objects(levels), None], object)
-    distinct = encode_objects(levels.tolist()) if levels.dtype == object else _encode_bits(levels)
+    distinct = encode_objects(levels.tolist()) if levels.dtype == object else Coded(*factorized(levels))
     if len(distinct.levels) == len(levels) and (len(codes) == 0 or codes.min() >= 0) and codes.dtype != np.uint64:
         return Coded(codes, distinct.levels, ordered)
     return Coded(converted(codes, distinct.codes[:].take), distinct.levels, ordered)
-
-
-def _encode_bits(array: Array) -> Coded:
-    """Encode fixed-width items (numbers, dates, NumPy text) by hashing their bytes."""
-    if array.dtype.kind == "f":
-        array = np.where(np.isnan(array), np.nan, array + 0.0)  # one NaN and one zero
-    word = math.gcd(array.itemsize, 8)
-    words = np.ascontiguousarray(array).view(f"u{word}").reshape(len(array), array.itemsize // word)
-    codes, first_rows = np.empty(len(array), np.intp), np.empty(len(array), np.intp)
-    slots, done, count = _FIRST_SLOTS, 0, 0
-    while done < len(array):
-        done, count = _number_rows(words, np.full(slots, -1, np.intp), codes, first_rows, done, count)
-        slots *= 8
-    return Coded(codes, array[first_rows[:count]])
-
-
-@inline
-def _slot_of(words: Array, row: int, table: Array, first_rows: Array) -> int:
-    """The slot that holds this row's code, or the empty one where it belongs (linear probing)."""
-    digest = np.uint64(0)
-    for column in range(words.shape[1]):
-        digest = (digest ^ np.uint64(words[row, column])) * _GOLDEN_RATIO
-        digest ^= digest >> np.uint64(32)
-    slot = int(np.intp((digest * _GOLDEN_RATIO) >> np.uint64(24))) & (len(table) - 1)
-    while table[slot] >= 0:
-        other, same = first_rows[table[slot]], True
-        for column in range(words.shape[1]):
-            same &= words[other, column] == words[row, column]
-        if same:
-            break
-        slot = (slot + 1) & (len(table) - 1)
-    return slot
-
-
-@kernel
-def _number_rows(
-    words: Array, table: Array, codes: Array, first_rows: Array, start: int, count: int
-) -> tuple[int, int]:
-    """Carry on numbering distinct rows in a fresh table. Stop when it is half full; return the row and the count."""
-    for code in range(count):
-        table[_slot_of(words, first_rows[code], table, first_rows)] = code
-    for row in range(start, len(words)):
-        slot = _slot_of(words, row, table, first_rows)
-        if table[slot] < 0:
-            if 2 * count >= len(table):
-                return row, count
-            table[slot], first_rows[count] = count, row
-            count += 1
-        codes[row] = table[slot]
-    return len(words), count
 
 
 class Cells(NamedTuple):
@@ -190,5 +137,5 @@ def cross(keys: Sequence[Coded]) -> Cells:
     codes = Blocks((rows,), np.intp, combined)
     if outer.size * width <= max(rows, BLOCK_CELLS // 64):
         return Cells(codes, outer.size * width, keys_of)
-    used = _encode_bits(codes[:])  # most combinations do not occur
+    used = Coded(*factorized(codes[:]))  # most combinations do not occur
     return Cells(used.codes, len(used.levels), lambda cells: keys_of(used.levels[cells]))

@@ -1,7 +1,7 @@
 """Read a container of any make. Libraries are recognised without being imported."""
 
 import sys
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,9 @@ from logloss.inputs.arrays import NATIVE, Data, epsilon_of, native, read_numpy, 
 from logloss.inputs.blocks import BLOCK_CELLS, from_tensor, side_by_side
 from logloss.inputs.codes import from_dictionary
 
+Reader = Callable[[Any, bool], Data]
+_READERS: dict[type, Reader] = {}  # remembered, since finding one takes longer than scoring a small batch
+
 
 def _is(container: Any, module: str, *classes: str) -> bool:
     loaded = sys.modules.get(module)
@@ -19,30 +22,38 @@ def _is(container: Any, module: str, *classes: str) -> bool:
 
 def read(container: Any, *, keys: bool = False) -> Data:
     """`keys` says that the items name groups, so that they must stay distinct and may be missing."""
+    reader = _READERS.get(type(container)) or _READERS.setdefault(type(container), _reader_of(container))
+    return reader(container, keys)
+
+
+def _reader_of(container: Any) -> Reader:
+    if isinstance(container, Data):
+        return lambda data, keys: data
     if isinstance(container, np.ndarray):
-        return read_numpy(container, keys)
+        return read_numpy
     if isinstance(container, list | tuple | range):
-        return read_sequence(container, keys)
+        return read_sequence
     if _is(container, "torch", "Tensor"):
-        return read_torch(container)
+        return lambda tensor, keys: read_torch(tensor)
     if _is(container, "pandas", "Series"):
-        return _named(_read_pandas(container.array, keys), container.name, container.index)
-    if _is(container, "pandas", "Index") or _is(container, "pandas.api.extensions", "ExtensionArray"):
-        return _read_pandas(container.to_series().array if hasattr(container, "to_series") else container, keys)
+        return lambda series, keys: _named(_read_pandas(series, keys), series.name, series.index)
+    if _is(container, "pandas", "Index"):
+        return lambda index, keys: _read_pandas(index.to_series(), keys)
+    if _is(container, "pandas.api.extensions", "ExtensionArray"):
+        return _read_pandas
     if _is(container, "polars", "Series"):
-        return _named(_read_polars(container, keys), container.name or None)
+        return lambda series, keys: _named(_read_polars(series, keys), series.name or None)
     if _is(container, "pyarrow", "Array", "ChunkedArray"):
-        return _read_arrow(container, keys)
+        return _read_arrow
     if hasattr(type(container), "__dask_graph__"):
-        return read(container.compute(), keys=keys)
+        return lambda collection, keys: read(collection.compute(), keys=keys)
     if is_frame(container):
-        return _read_frame(container)
+        return lambda frame, keys: _read_frame(frame)
     if _is(container, "scipy.sparse", "spmatrix", "sparray"):
-        return Data(from_tensor(container.tocsr(), lambda block: block.toarray()), container.shape)
-    if _is(container, "jax", "Array") and container.ndim and any(d.platform != "cpu" for d in container.devices()):
-        rows = from_tensor(container, lambda block: native(np.asarray(block)))
-        return Data(rows, container.shape, epsilon=epsilon_of(container.dtype))
-    return read_numpy(np.asarray(container), keys)
+        return lambda matrix, keys: Data(from_tensor(matrix.tocsr(), lambda block: block.toarray()), matrix.shape)
+    if _is(container, "jax", "Array"):
+        return _read_jax
+    return lambda other, keys: read_numpy(np.asarray(other), keys)
 
 
 def is_frame(container: Any) -> bool:
@@ -59,12 +70,13 @@ def frame_columns(frame: Any) -> list[tuple[Hashable, Any]]:
         return [(column.name, column) for column in frame.get_columns()]
     import pyarrow
 
-    table = pyarrow.table(frame)
+    table = frame if _is(frame, "pyarrow", "Table", "RecordBatch") else pyarrow.table(frame)
     return list(zip(table.column_names, table.columns, strict=True))
 
 
 def _named(data: Data, name: Hashable, row_keys: Any = None) -> Data:
-    return data._replace(names=None if name is None or len(data.shape) > 1 else (name,), row_keys=row_keys)
+    names = None if name is None or len(data.shape) > 1 else (name,)
+    return Data(data.rows, data.shape, names, row_keys, data.epsilon)
 
 
 def _read_arrow(source: Any, keys: bool) -> Data:
@@ -73,11 +85,25 @@ def _read_arrow(source: Any, keys: bool) -> Data:
     return read_arrow(source, keys)
 
 
-def _read_pandas(values: Any, keys: bool) -> Data:
-    dtype = values.dtype
+def _read_jax(array: Any, keys: bool) -> Data:
+    if array.ndim and any(device.platform != "cpu" for device in array.devices()):
+        rows = from_tensor(array, lambda block: native(np.asarray(block)))
+        return Data(rows, array.shape, epsilon=epsilon_of(array.dtype))
+    return read_numpy(np.asarray(array), keys)
+
+
+def _read_pandas(column: Any, keys: bool) -> Data:
+    """A Series or its array."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufO":
+        return read_numpy(column.values, keys)
+    values = getattr(column, "array", column)
     if dtype.name == "category":
         return Data(from_dictionary(values.codes, values.categories.to_numpy(), bool(values.ordered)), values.shape)
-    if hasattr(dtype, "pyarrow_dtype") or (hasattr(values, "__arrow_array__") and dtype.kind in "biuf"):
+    is_masked = hasattr(values, "__arrow_array__") and dtype.kind in "biuf" and not hasattr(dtype, "pyarrow_dtype")
+    if is_masked and not getattr(values, "_hasna", True):  # unlike isna(), it copies no mask
+        return read_numpy(values.to_numpy(dtype.numpy_dtype), keys)
+    if is_masked or hasattr(dtype, "pyarrow_dtype"):
         return _read_arrow(values, keys)
     if dtype.kind in "biuf" or dtype.name == "object":
         return read_numpy(np.asarray(values), keys)
@@ -86,10 +112,10 @@ def _read_pandas(values: Any, keys: bool) -> Data:
 
 
 def _read_polars(series: Any, keys: bool) -> Data:
-    in_place = (series.dtype.is_float() or series.dtype.is_integer()) and series.n_chunks() == 1
-    if in_place and not series.has_nulls():
+    dtype = series.dtype
+    if (dtype.is_float() or dtype.is_integer()) and series.n_chunks() == 1 and not series.null_count():
         return read_numpy(series.to_numpy())
-    return _read_arrow(series.to_arrow() if series.dtype.is_nested() else series, keys)
+    return _read_arrow(series.to_arrow() if dtype.is_nested() else series, keys)
 
 
 def _read_frame(frame: Any) -> Data:

@@ -52,6 +52,7 @@ class _Run:
         if self.adjacent:
             self.strides[self.axis] = _INDEX(self.size)
         self.stride = self.strides[self.axis]
+        self.down_packed_rows = (kind.layout, kind.ndim, self.axis) == ("C", 2, 0)
 
     def is_one_vector(self) -> Any:
         together = self.builder.icmp_signed("==", self.stride, _INDEX(self.size))
@@ -81,6 +82,30 @@ class _Run:
         name = f"llvm.masked.load.v{WIDTH}{self.item.intrinsic_name}.p0"
         return self.widened(_call(self.builder, name, kind, [self.as_vector(), _INT(1), live, kind(None)]))
 
+    def if_pairs(self, of_pairs: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        """Two columns in C order, as `predict_proba` gives them, are read faster by whole rows than item by item."""
+        if not self.down_packed_rows:
+            return otherwise()
+        builder, result = self.builder, cgutils.alloca_once(self.builder, DOUBLES)
+        whole = builder.icmp_signed(">=", self.count, _INDEX(WIDTH))
+        with builder.if_else(
+            builder.and_(whole, builder.icmp_signed("==", self.stride, _INDEX(2 * self.size)))
+        ) as arms:
+            for arm, emit in zip(arms, (of_pairs, otherwise), strict=True):
+                with arm:
+                    builder.store(emit(), result)
+        return builder.load(result)
+
+    def every_other(self, skip: int = 0) -> Any:
+        """From the item that is `skip` on. The two reads overlap, so that nothing beyond the last is touched."""
+        kind = ir.VectorType(self.item, WIDTH)
+        halves = (self.builder.load(self.at(_INDEX((skip + n) * self.size), kind), align=1) for n in (0, WIDTH - 1))
+        order = ir.VectorType(_INT, WIDTH)([*range(0, WIDTH, 2), *range(WIDTH + 1, 2 * WIDTH, 2)])
+        return self.widened(self.builder.shuffle_vector(*halves, order))
+
+    def column(self) -> Any:
+        return self.if_pairs(self.every_other, lambda: self.gather([self.offset(lane) for lane in range(WIDTH)]))
+
     def widened(self, items: Any) -> Any:
         if isinstance(self.dtype, types.Float):
             return items if self.size == 8 else self.builder.fpext(items, DOUBLES)
@@ -108,7 +133,7 @@ def load(typing: Any, array: Any, index: Any, axis: Any, count: Any, spare: Any)
                     # The processor cannot foresee reads down a C-order matrix, so each column fetches its share.
                     share = builder.mul(run.index[1], _INDEX((WIDTH - 1) * run.size))
                     run.prefetch(builder.add(builder.mul(run.stride, _INDEX(_ROWS_AHEAD)), share))
-                items = run.masked() if run.adjacent else run.gather([run.offset(lane) for lane in range(WIDTH)])
+                items = run.masked() if run.adjacent else run.column()
                 if spare != types.none:
                     items = builder.select(run.live(), items, vector(builder, [operands[4]] * WIDTH))
                 elif run.adjacent:
@@ -162,10 +187,18 @@ def pick(typing: Any, matrix: Any, row: Any, count: Any, columns: Any) -> Any:
         corner = context.make_tuple(builder, _PAIR, [operands[1], _INDEX(0)])
         down = types.none(matrix, _PAIR, types.literal(0), count)
         run = _Run(context, builder, down, [operands[0], corner, None, operands[2]])
-        numbers = builder.fptosi(operands[3], ir.VectorType(_INT, WIDTH))
-        step = _INDEX(run.size) if matrix.layout == "C" else run.strides[1]
-        across = (builder.zext(builder.extract_element(numbers, _INT(lane)), _INDEX) for lane in range(WIDTH))
-        return run.gather([builder.add(run.offset(lane), builder.mul(n, step)) for lane, n in enumerate(across)])
+
+        def by_choice() -> Any:
+            is_second = builder.fcmp_ordered("==", operands[3], DOUBLES([1.0] * WIDTH))
+            return builder.select(is_second, run.every_other(1), run.every_other())
+
+        def one_by_one() -> Any:
+            numbers = builder.fptosi(operands[3], ir.VectorType(_INT, WIDTH))
+            step = _INDEX(run.size) if matrix.layout == "C" else run.strides[1]
+            across = (builder.zext(builder.extract_element(numbers, _INT(lane)), _INDEX) for lane in range(WIDTH))
+            return run.gather([builder.add(run.offset(lane), builder.mul(n, step)) for lane, n in enumerate(across)])
+
+        return run.if_pairs(by_choice, one_by_one)
 
     return LANES(matrix, row, count, columns), emit
 
@@ -197,11 +230,12 @@ def add_to_sums(typing: Any, table: Any, cell: Any, terms: Any) -> Any:
 
 @_intrinsic
 def prefetch_cell(typing: Any, table: Any, cell: Any) -> Any:
+    """Ask for `table[cell]`."""
+
     def emit(context: Any, builder: Any, signature: Any, operands: list[Any]) -> Any:
         array = context.make_array(table)(context, builder, operands[0])
-        _prefetch(
-            builder, cgutils.get_item_pointer(context, builder, table, array, [operands[1], _INDEX(0), _INDEX(0)])
-        )
+        index = [operands[1], *[_INDEX(0)] * (table.ndim - 1)]
+        _prefetch(builder, cgutils.get_item_pointer(context, builder, table, array, index))
         return context.get_dummy_value()
 
     return types.none(table, types.intp), emit

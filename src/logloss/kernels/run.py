@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from logloss.inputs.arrays import NATIVE
 from logloss.inputs.batch import Batch
 from logloss.inputs.blocks import BLOCK_CELLS, Array, flattened, slices
 from logloss.inputs.truth import IGNORED
@@ -15,9 +14,8 @@ from logloss.jit.lanes import WIDTH
 from logloss.jit.threads import in_parallel
 from logloss.kernels.habits import imitated
 from logloss.kernels.loop import SMALLEST_SHARED, Walk, loop
-from logloss.options import DEFAULT_EPS, SUM_SLACK
 
-_TASK_CELLS = 2**18  # enough work to dwarf the handing of it to a thread
+TASK_CELLS = 2**18  # enough work to dwarf the handing of it to a thread
 _TASK_ROWS = 256  # lanes that go down the rows need at least a few vectors of them
 _CONVERTING_THREADS = 8  # each holds a converted block, so this bounds the extra memory
 _TILED_FROM, _ACROSS_FROM = WIDTH // 2, 192  # columns
@@ -55,7 +53,7 @@ def combined(parts: Iterable[Totals]) -> Totals:
     return Totals([x for terms in losses for x in terms], [x for terms in weights for x in terms], sum(rows), max(gaps))
 
 
-def _walk(values: Array, scale: str) -> Walk:
+def walk_of(values: Array, scale: str) -> Walk:
     if values.ndim == 1 or abs(values.strides[1]) > abs(values.strides[0]) > 0:
         return "down"
     if values.shape[1] >= _ACROSS_FROM:
@@ -69,7 +67,7 @@ def score_block(
 ) -> Totals:
     """Check and score some rows on this thread. `losses` and `clipped` come together, and `parts` only with them."""
     values, weights = batch.values[rows], None if batch.weights is None else batch.weights[rows]
-    kernel = loop(batch.form, batch.scale, batch.soft, _walk(values, batch.scale), batch.eps >= SMALLEST_SHARED)
+    kernel = loop(batch.form, batch.scale, batch.soft, walk_of(values, batch.scale), batch.eps >= SMALLEST_SHARED)
     unsound, loss, loss_error, weight, weight_error, ignored, gap = kernel(
         batch.truth[rows], values, weights, batch.eps, batch.slack, batch.ignore, losses, clipped, parts
     )
@@ -92,10 +90,10 @@ def converts(batch: Batch) -> bool:
     return batch.convention is not None or not all(array is None or isinstance(array, np.ndarray) for array in arrays)
 
 
-def blocks_of(batch: Batch, cells: int = _TASK_CELLS) -> list[slice]:
+def blocks_of(batch: Batch, cells: int = TASK_CELLS) -> list[slice]:
     if converts(batch):
         return slices(len(batch), batch.width, min(cells, BLOCK_CELLS))
-    down = batch.width > 1 and _walk(batch.values[:2], batch.scale) != "across"
+    down = batch.width > 1 and walk_of(batch.values[:2], batch.scale) != "across"
     return slices(len(batch), batch.width, max(cells, _TASK_ROWS * batch.width * down))
 
 
@@ -147,33 +145,3 @@ def class_losses(block: Batch) -> Array:
         score_block(every_class, slice(0, None), np.empty(len(block)), np.empty(len(block), np.bool_), losses)
     losses[~kept] = 0.0
     return losses
-
-
-_BINARY = loop("binary", "probabilities", False, "down", True)
-
-
-def plain_mean(truth: Any, values: Any, sample_weight: Any = None, logits: bool = False) -> float | None:
-    """The mean loss of small NumPy arrays in which labels are column numbers; None for anything else.
-
-    Reading a batch takes ten times as long as scoring a hundred rows, so this asks the same kernels at once.
-    """
-    if type(truth) is not np.ndarray or type(values) is not np.ndarray or truth.ndim != 1:
-        return None
-    if truth.dtype not in NATIVE or values.dtype not in NATIVE or not 0 < values.size <= _TASK_CELLS:
-        return None
-    weights, scale = sample_weight, "logits" if logits else "probabilities"
-    if weights is not None and not (
-        type(weights) is np.ndarray and weights.shape == truth.shape and weights.dtype in NATIVE
-    ):
-        return None
-    if values.shape == truth.shape:
-        kernel = loop("binary", scale, False, "down", False) if logits else _BINARY
-    elif values.shape[:-1] == truth.shape and values.shape[1] > 1 and (logits or not truth[truth.argmin()]):
-        kernel = loop("labelled", scale, False, _walk(values, scale), not logits)
-    else:
-        return None
-    unsound, loss, loss_error, weight, weight_error, _, _ = kernel(
-        truth, values, weights, 0.0 if logits else DEFAULT_EPS, SUM_SLACK, None, None, None, None
-    )
-    weight = len(truth) if weights is None else weight + weight_error
-    return (loss + loss_error) / weight if unsound < 0 < weight < math.inf and loss == loss else None

@@ -8,7 +8,7 @@ import numpy as np
 from logloss.inputs.blocks import Array
 from logloss.summary.intervals import Spread, interval, spread_of_clusters, spread_of_rows
 from logloss.tally.ledger import NO_CLASS, Ledger
-from logloss.tally.moments import ROWS, U, W, weighted_form
+from logloss.tally.moments import ROWS, U, W, weighted_columns, weighted_form
 from logloss.tally.sums import Pile, Sums, concatenated, positions
 
 
@@ -40,12 +40,12 @@ class Figures:
 
 def spread_of(moments: Sums, clusters: Sums | None, negative_weights: bool) -> Spread:
     """`clusters` has the keys of `moments`, and then those of the clusters."""
-    values = weighted_form(moments.values(), 10)
+    values = weighted_columns(moments.values())
     if clusters is None:
         spread = spread_of_rows(values)
     else:
         group = positions(clusters.keys[: len(moments.keys)], moments.keys, len(clusters))
-        spread = spread_of_clusters(values, weighted_form(clusters.values(), 3), group)
+        spread = spread_of_clusters(values, weighted_columns(clusters.values()), group)
     return spread.scaled(np.nan) if negative_weights else spread
 
 
@@ -66,7 +66,7 @@ def figures_of(ledger: Ledger, grouped: bool) -> Figures:
     def group_of(sums: Sums) -> Array:
         return positions(sums.keys[kept], groups.keys, len(sums))
 
-    rows, weight, loss = weighted_form(groups.values(), 3).T
+    rows, weight, loss = weighted_columns(groups.values())[:3]
     divisor = rows if ledger.layout.divides_by_rows else np.where(weight > 0, weight, np.nan)
     clipped = np.zeros((len(groups), 3))
     if (sums := regrouped(ledger.clipped)) is not None:

@@ -1,10 +1,13 @@
 """Standard errors and 95% intervals of weighted means, for many groups at once. docs/statistics.md has the reasons."""
 
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from logloss.inputs.blocks import Array
+from logloss.inputs.hashing import factorized
 from logloss.tally.moments import UU, UUU, WU, WUU, WW, WWU, WWW, U, W
 
 LEAST_ROWS, LEAST_CLUSTERS = 10, 5  # with fewer, an interval is undefined
@@ -24,40 +27,39 @@ class Spread(NamedTuple):
         return self._replace(stderr=self.stderr * factor)
 
 
-def spread_of_rows(moments: Array) -> Spread:
+def spread_of_rows(m: Sequence[Array]) -> Spread:
     """Weights are sampling weights: the mean is a ratio, and each row moves it by w (loss - mean) / W."""
-    m = moments.T
     mean, units = m[U] / m[W], m[W] / m[WW] * m[W]
     second = _unless_noise(m[UU], -2 * mean * m[WU], mean**2 * m[WW])
-    third = _unless_noise(m[UUU], -3 * mean * m[WUU], 3 * mean**2 * m[WWU], -(mean**3) * m[WWW])
+    third = _unless_noise(m[UUU], -3 * mean * m[WUU], 3 * mean**2 * m[WWU], -(mean**2) * mean * m[WWW])
     stderr = np.where(units >= 2 - 1e-9, np.sqrt(second * units / (units - 1)) / m[W], np.nan)
-    skew = np.where(second > 0, np.clip(third / second**1.5, -1, 1), 0.0)
+    skew = np.where(second > 0, (third / (second * np.sqrt(second))).clip(-1, 1), 0.0)
     return Spread(stderr, skew, np.where(units >= LEAST_ROWS - 1e-9, units - 1, np.nan), units)
 
 
 def _unless_noise(*terms: Array) -> Array:
-    total = np.sum(terms, axis=0)
-    return np.where(np.abs(total) <= _ROUNDING * np.abs(terms).sum(axis=0), 0.0, total)
+    total, size = functools.reduce(np.add, terms), functools.reduce(np.add, map(np.abs, terms))
+    return np.where(np.abs(total) <= _ROUNDING * size, 0.0, total)
 
 
-def spread_of_clusters(moments: Array, totals: Array, group: Array) -> Spread:
-    """The delete-one-cluster jackknife. `totals` has each cluster's moments up to U; `group`, its row in `moments`."""
-    counts = totals[:, W] != 0
-    weight, loss, group = totals[counts, W], totals[counts, U], group[counts]
+def spread_of_clusters(moments: Sequence[Array], totals: Sequence[Array], group: Array) -> Spread:
+    """The delete-one-cluster jackknife. `totals` has each cluster's moments up to U, and `group` its group."""
+    counts = totals[W] != 0
+    weight, loss, group = totals[W][counts], totals[U][counts], group[counts]
 
     def per_group(values: Array | None) -> Array:
-        if values is not None and len(moments) == 1:
+        if values is not None and len(moments[W]) == 1:
             return np.sum(values, keepdims=True)  # pairwise, so a million clusters lose no digits
-        return np.bincount(group, values, len(moments)).astype(np.float64)
+        return np.bincount(group, values, len(moments[W])).astype(np.float64)
 
-    mean, count = moments[:, U] / moments[:, W], per_group(None)
-    moves = (loss - weight * mean[group]) / (moments[group, W] - weight)  # the mean, less the mean without the cluster
+    mean, count = moments[U] / moments[W], per_group(None)
+    moves = (loss - weight * mean[group]) / (moments[W][group] - weight)  # the mean, less the mean without the cluster
     moves = np.where(np.abs(loss - weight * mean[group]) <= _ROUNDING * np.abs(loss), 0.0, moves)
     moves -= (per_group(moves) / count)[group]
     second, third = per_group(moves * moves), per_group(moves * moves * moves)
     stderr = np.where(count >= 2, np.sqrt(second * (count - 1) / count), np.nan)
     skew = np.where(second > 0, third / second**1.5, 0.0)
-    units = moments[:, W] / per_group(weight * weight) * moments[:, W]  # unequal clusters are worth fewer equal ones
+    units = moments[W] / per_group(weight * weight) * moments[W]  # unequal clusters are worth fewer equal ones
     return Spread(stderr, skew, np.where((count >= LEAST_CLUSTERS) & (units >= 2), units - 1, np.nan), units, True)
 
 
@@ -68,7 +70,8 @@ def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
     """
     from scipy.special import stdtrit
 
-    freedom, which = np.unique(spread.freedom, return_inverse=True)
+    # The quantile is slow to find, and many groups share their degrees of freedom.
+    which, freedom = factorized(spread.freedom)
     quantile = np.where(spread.stderr > 0, stdtrit(freedom, 0.975)[which], np.nan)
 
     def bound(normal: Array) -> Array:

@@ -32,11 +32,16 @@ def in_any_column(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def has_nulls(array: pa.Array) -> bool:
-    return bool(array.null_count or (pa.types.is_fixed_size_list(array.type) and _items(array).null_count))
+    return bool(array.null_count or (isinstance(array, pa.FixedSizeListArray) and _items(array).null_count))
 
 
 def _items(lists: pa.Array) -> pa.Array:
     return lists.values.slice(lists.offset * lists.type.list_size, len(lists) * lists.type.list_size)
+
+
+def matrix(batch: pa.RecordBatch) -> NDArray[Any]:
+    """Columns of numbers side by side, with NaN for null."""
+    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
 
 
 def take(batch: pa.RecordBatch, rows: NDArray[np.intp]) -> pa.RecordBatch:

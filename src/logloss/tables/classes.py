@@ -101,8 +101,8 @@ def class_of_column(labels: Sequence[Any], proba: Column, table: Table, truth: C
 def refuse_many_classes(truth: Column, labels: Sequence[Any], proba: Column, options: Options, place: str) -> None:
     """One column cannot score more than two classes. A stray label or two is left to be named with its line."""
     allowed = {name_key(label) for label in (*labels, options.get("ignore"))}
-    strays = [text for text in truth.texts if name_key(text) not in allowed]
-    if len(strays) > max(1, len(truth.texts) // 10):
+    strays = {label for label in truth.labels if name_key(label) not in allowed}
+    if sum(text in strays for text in truth.texts) > max(1, len(truth.texts) // 10):
         raise InputError(
             f"{truth.name!r} has more than two classes ({listed(truth.labels, 5)}), and {proba.name!r} is one column.",
             "Log loss needs a probability for every class; the top class's confidence is not enough.",

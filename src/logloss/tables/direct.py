@@ -60,5 +60,11 @@ def _keys(column: pa.ChunkedArray, field: Field, shared_type: str) -> pa.Chunked
     if not (pa.types.is_string(kind) or pa.types.is_large_string(kind)) or column.nbytes >= 2**30:
         return None
     texts = column.cast(pa.string())
-    is_ready = field.kind == "label" or pc.all(pc.match_substring_regex(texts.unique(), _TIDY)).as_py()
-    return texts if is_ready else None
+    return texts if field.kind == "label" or is_tidy(texts.unique()) else None
+
+
+def is_tidy(texts: pa.Array) -> bool:
+    """Whether these keys need no reading."""
+    import pyarrow.compute as pc
+
+    return bool(pc.all(pc.match_substring_regex(texts, _TIDY), min_count=0).as_py())

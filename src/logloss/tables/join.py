@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 import duckdb
+import numpy as np
 
 from logloss.errors import InputError
 from logloss.files.database import reason
 from logloss.phrases import listed
+from logloss.tables.arrays import values
 from logloss.tables.query import KEPT, STATE, UNMATCHED, Field, alias, select
 from logloss.tables.stream import Batch, Counts, Numbering, batch_rows
 
 BASE_MEMORY = 1 << 30  # bytes; with much less, DuckDB's join and sort fail rather than spill
 MEMORY_PER_THREAD = 128 << 20
+MOST_HASHES = 1 << 24  # that are sorted in memory
 EXAMPLES = 3
 
 
@@ -62,11 +65,12 @@ class Join:
         database.rows(f"CREATE OR REPLACE VIEW kept{side} AS {rows}")
         states = dict(database.rows(f"SELECT {STATE}, count(*) FROM side{side} GROUP BY ALL"))
         self._counts.filtered += states.get(UNMATCHED, 0)
+        size = int(states.get(KEPT, 0))
         if self._ids[side]:
-            self._check_ids(side)
-        return int(states.get(KEPT, 0))
+            self._check_ids(side, size)
+        return size
 
-    def _check_ids(self, side: int) -> None:
+    def _check_ids(self, side: int, size: int) -> None:
         numbering, ids = self._numberings[side], ", ".join(self._ids[side])
         no_id = " OR ".join(f"{column} IS NULL" for column in self._ids[side])
         (first,) = self._database.row(f"SELECT min(position) FROM kept{side} WHERE {no_id}")
@@ -74,8 +78,12 @@ class Join:
             raise InputError(
                 "The id is missing.", "Leave such rows out with drop_missing=True.", place=numbering.place(first)
             )
-        if self._database.row(f"SELECT count(DISTINCT hash({ids})) = count(*) FROM kept{side}")[0]:
-            return  # distinct hashes prove distinct ids, at a fraction of the cost
+        if size <= MOST_HASHES:  # distinct hashes prove distinct ids, at a fraction of the cost
+            hashes = self._database.batches(f"SELECT hash({ids}) FROM kept{side}", 1 << 20)
+            ordered = np.concatenate([np.empty(0, np.uint64), *(values(batch[0]) for batch in hashes)])
+            ordered.sort()
+            if (ordered[1:] != ordered[:-1]).all():
+                return
         grouped = f"SELECT {ids}, max(position) AS position FROM kept{side} WHERE NOT ({no_id}) GROUP BY ALL"
         count, examples, first = self._examples(f"{grouped} HAVING count(*) > 1", side)
         if count:

@@ -64,6 +64,10 @@ def select(table: Table, cells: Cells, fields: dict[int, Field]) -> str:
     return f"SELECT {', '.join(columns)} FROM {table.relations[cells.source]}"
 
 
+def is_text_key(cells: Cells, field: Field) -> bool:
+    return field.kind in ("group", "cluster") and cells.source.types[index_in(cells.source, field.name)] == TEXT
+
+
 def precision_of(shared_type: str) -> str:
     """Float32 stays so, since `eps="auto"` and `like=` depend on it."""
     return "FLOAT" if shared_type.startswith("FLOAT") else "DOUBLE"
@@ -78,6 +82,6 @@ def _value(table: Table, cells: Cells, field: Field) -> str:
         return f"({cells.number(index, is_truth=field.kind == 'numeric truth')})::{precision}"
     if field.kind == "id":
         return cells.id(index)
-    if field.kind == "label" and not is_numeric(shared_type):
-        return f"{Source.column(index)}::{TEXT}"  # tidied later, once for each distinct value
+    if (field.kind == "label" and not is_numeric(shared_type)) or (cells.plain and is_text_key(cells, field)):
+        return f"{Source.column(index)}::{TEXT}"  # looked at later, once for each distinct value
     return cells.key(index, as_text=shared_type == TEXT)

@@ -1,22 +1,26 @@
 """The first rows of a source, from which its columns are worked out."""
 
 import functools
+import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from logloss.files.database import Database
+from logloss.files.database import Database, literals
 from logloss.files.source import TEXT, Source
-from logloss.tables.arrays import nulls, values
-from logloss.tables.cells import NO_LABEL, Cells, is_list
+from logloss.tables.cells import NO_LABEL, Cells, is_list, is_numeric
 
 FEWEST_ROWS = 20
 MOST_ROWS = 1000
 MOST_CELLS = 50_000
 
+_PLAIN = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_DOUBTFUL = re.compile(r"[^\w\[(]*(\d[\d\s.,'_]*(e[-+\u2212]?\d+)?|inf|infinity)\W*", re.IGNORECASE)
 _LIST = re.compile(r"[\[(]([-+\d.eE\s,;]|nan|null|inf)*\d([-+\d.eE\s,;]|nan|null|inf)*[\])]", re.IGNORECASE)
 
 
@@ -56,35 +60,54 @@ class Column:
         return None
 
 
-def _as_text(cell: str, sql_type: str) -> str:
-    """A list may hold a whole vocabulary, and a few rows show its width."""
-    only_first = f"CASE WHEN row_number() OVER () <= {FEWEST_ROWS} THEN {cell}::{TEXT} END"
-    return only_first if is_list(sql_type) else f"{cell}::{TEXT}"
-
-
 def sample_size(width: int) -> int:
     return max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // width))
 
 
-def sample_columns(relation: str, cells: Cells, database: Database) -> list[Column]:
-    """Empty if there are no rows."""
+def sample_columns(relation: str | None, cells: Cells, database: Database) -> list[Column]:
+    """Of a relation or, with None, of the source's table in memory. Empty if there are no rows."""
     source = cells.source
-    width = len(source.names)
-    most = sample_size(width)
-    row = ", ".join(_as_text(Source.column(index), sql_type) for index, sql_type in enumerate(source.types))
-    # One long column keeps the query small however wide the source is.
-    query = (
-        f"SELECT cell, {cells.number_in('cell')} FROM"
-        f" (SELECT unnest([{row}]) AS cell FROM (FROM {relation} LIMIT {most}))"
-    )
+    most = sample_size(len(source.names))
     with source.reading():
-        batches = list(database.batches(query, most * width))
-    texts = [(text or "").strip() for batch in batches for text in batch[0].to_pylist()]
-    if not texts or (source.has_blank_rows and not any(texts) and len(texts) < most * width):
+        found = (relation is None and _in_memory(source, most)) or _by_query(relation, source, most, database)
+    columns = [[(text or "").strip() for text in column] for column in found]
+    rows = len(columns[0]) if columns else 0
+    if not rows or (source.has_blank_rows and rows < most and not any(map(any, columns))):
         return []
-    numbers = np.concatenate([np.where(nulls(batch[1]), np.nan, values(batch[1])) for batch in batches])
     missing = {*NO_LABEL, *cells.na}
+    numbers = _numbers({text for column in columns for text in column}, cells, database)
     return [
-        Column(name, [t for t in texts[index::width] if t.lower() not in missing], numbers[index::width])
-        for index, name in enumerate(source.names)
+        Column(name, [t for t in texts if t.lower() not in missing], np.array([numbers[text] for text in texts]))
+        for name, texts in zip(source.names, columns, strict=True)
     ]
+
+
+def _in_memory(source: Source, most: int) -> list[Sequence[str | None]] | None:
+    """None unless all columns are numbers or text. Opening DuckDB takes longer than scoring a small table."""
+    if source.arrow is None or not all(is_numeric(kind) or kind == TEXT for kind in source.types):
+        return None
+    return [column.cast(pa.large_string()).to_pylist() for column in source.arrow.slice(0, most).columns]
+
+
+def _by_query(relation: str | None, source: Source, most: int, database: Database) -> list[Sequence[str | None]]:
+    def as_text(index: int, sql_type: str) -> str:
+        """A list may hold a whole vocabulary, and a few rows show its width."""
+        text = Source.column(index) + f"::{TEXT}" * (sql_type != TEXT)
+        return f"CASE WHEN row_number() OVER () <= {FEWEST_ROWS} THEN {text} END" if is_list(sql_type) else text
+
+    row = ", ".join(as_text(index, sql_type) for index, sql_type in enumerate(source.types))
+    return list(zip(*database.rows(f"SELECT {row} FROM (FROM {relation or source.sql} LIMIT {most})"), strict=True))
+
+
+def _numbers(texts: set[str], cells: Cells, database: Database) -> dict[str, float]:
+    """NaN for what is no number. Only doubtful cells need the full rules, whose SQL is slow to prepare."""
+    numbers, doubtful, may_be_plain = dict.fromkeys(texts, math.nan), [], cells.may_be_plain
+    for text in texts:
+        if may_be_plain and _PLAIN.fullmatch(text):
+            numbers[text] = float(text)
+        elif _DOUBTFUL.fullmatch(text):
+            doubtful.append(text)
+    if doubtful:
+        number = f"coalesce({cells.number_in('cell')}, 'nan')"
+        numbers.update(database.rows(f"SELECT cell, {number} FROM unnest([{literals(doubtful)}]) AS _(cell)"))
+    return numbers

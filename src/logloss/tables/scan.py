@@ -1,6 +1,7 @@
 """Read tables by a layout, as chunks that are ready to score."""
 
 import contextlib
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from logloss.files.database import open_database
 from logloss.files.source import TEXT, Source
 from logloss.names import name_key
 from logloss.options import Options
-from logloss.tables.arrays import has_nulls, in_any_column, nulls, take, values
+from logloss.tables.arrays import has_nulls, in_any_column, matrix, nulls, take, values
 from logloss.tables.cells import NO_LABEL
 from logloss.tables.join import Join
 from logloss.tables.layout import Layout, Pick, choose_layout
@@ -82,6 +83,10 @@ class Scan(contextlib.ExitStack):
         self.numberings = [Numbering(table) for table in tables]
         self._drop_missing = drop_missing
         self._fields = all_fields(layout)
+        self._position = {field: index for index, field in enumerate(self._fields)}
+        # Several columns of numbers are handled as one matrix: a visit to each would take longer than reading them.
+        picks = [(model.proba, fields_of(model.proba, "number")) for model in layout.models]
+        self._matrices = {pick: [self._position[f] for f in fields] for pick, fields in picks if len(fields) > 1}
         naming = ("classes", "labels", "pos_label", "ignore")
         said = [label for model in layout.models for label in labels_in(model.options, *naming)]
         self._no_label = {*NO_LABEL} - {str(label).lower() for label in said} | {*tables[0].na}
@@ -118,7 +123,10 @@ class Scan(contextlib.ExitStack):
             raise
 
     def _kept(self, batch: Batch) -> "_Rows":
-        columns, extras = batch.columns, batch.columns.columns[len(self._fields) :]
+        columns, extras = (
+            batch.columns,
+            batch.columns.select(range(len(self._fields), batch.columns.num_columns)).columns,
+        )
         if batch.start is None:
             rows = _Rows(columns, tuple(map(values, extras)))
             if not any(extra.null_count for extra in extras):
@@ -136,8 +144,10 @@ class Scan(contextlib.ExitStack):
         """Without the rows that have a missing value, if that is allowed."""
         faults: list[tuple[int, int, bool]] = []
         gaps = np.zeros(len(rows.columns), np.bool_)
-        for index, field in enumerate(self._fields):
-            column = rows.columns[index]
+        rows.matrices.update({pick: matrix(rows.columns.select(own)) for pick, own in self._matrices.items()})
+        sound = [self._matrices[pick] for pick, whole in rows.matrices.items() if not np.isnan(whole.max(initial=0))]
+        for index in sorted(set(range(len(self._fields))).difference(*sound)):
+            field, column = self._fields[index], rows.columns[index]
             if field.kind == "label" and pa.types.is_string(column.type):
                 column = column.dictionary_encode()
                 rows = replace(rows, columns=rows.columns.set_column(index, "label", column))
@@ -186,21 +196,23 @@ class Scan(contextlib.ExitStack):
         raise InputError(problem, fix, position, source.place(row))
 
     def _chunk(self, rows: "_Rows", progress: float) -> Chunk:
-        layout, arrays = self.layout, dict(zip(self._fields, rows.columns.columns, strict=False))
+        layout = self.layout
 
         def gather(fields: Sequence[Field]) -> Any:
-            if not fields[0].is_number:
-                return arrays[fields[0]]
-            columns = [values(arrays[field]) for field in fields]
-            return columns[0] if len(columns) == 1 else np.stack(columns).T
+            columns = rows.columns.select([self._position[field] for field in fields])
+            return matrix(columns) if len(fields) > 1 else values(columns[0]) if fields[0].is_number else columns[0]
 
         def keys(picks: Sequence[Pick], kind: Kind) -> pa.RecordBatch | None:
             fields = [field for pick in picks for field in fields_of(pick, kind)]
-            return pa.record_batch([arrays[f] for f in fields], [f.name for f in fields]) if fields else None
+            columns = rows.columns.select([self._position[field] for field in fields])
+            return columns.rename_columns([field.name for field in fields]) if fields else None
+
+        def proba(pick: Pick) -> Any:
+            return rows.matrices[pick] if pick in rows.matrices else gather(fields_of(pick, "number"))
 
         chunk = Chunk(
             gather(truth_fields(layout, layout.truth)),
-            tuple(gather(fields_of(model.proba, "number")) for model in layout.models),
+            tuple(proba(model.proba) for model in layout.models),
             gather(fields_of(layout.weight, "number")) if layout.weight else None,
             keys(layout.by, "group"),
             keys(layout.cluster, "cluster"),
@@ -224,6 +236,7 @@ class Scan(contextlib.ExitStack):
 class _Rows:
     columns: pa.RecordBatch
     positions: tuple[Positions, ...]
+    matrices: dict[Pick, NDArray[Any]] = dataclasses.field(default_factory=dict)
 
     def without(self, unwanted: Mask) -> "_Rows":
         wanted = np.flatnonzero(~unwanted)

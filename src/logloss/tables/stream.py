@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from logloss.files.source import Source
 from logloss.tables.arrays import has_nulls
-from logloss.tables.direct import read_directly
-from logloss.tables.query import Field, select
+from logloss.tables.direct import is_tidy, read_directly
+from logloss.tables.query import Field, is_text_key, select
 from logloss.tables.table import Table
 
 BATCH_CELLS = 1 << 20
@@ -87,10 +87,12 @@ def _read_source(table: Table, source: Source, fields: Sequence[Field]) -> Itera
     cells, given = table.cells(source), 0
     if cells.may_be_plain:
         query = select(table, replace(cells, plain=True), dict(enumerate(fields)))
+        numbers = [index for index, field in enumerate(fields) if field.is_number]
+        keys = [index for index, field in enumerate(fields) if is_text_key(cells, field)]
         # DuckDB may move even a `try_cast` into its parser, where it raises. Any other error comes again below.
         with contextlib.suppress(duckdb.Error, pa.ArrowException, OSError):
             for columns in table.database.batches(query, batch_rows(fields)):
-                if any(field.is_number and has_nulls(columns[index]) for index, field in enumerate(fields)):
+                if not _is_plain(columns, numbers, keys):
                     break
                 yield columns
                 given += len(columns)
@@ -100,6 +102,10 @@ def _read_source(table: Table, source: Source, fields: Sequence[Field]) -> Itera
         if given < len(columns):
             yield columns.slice(given)
         given = max(0, given - len(columns))
+
+
+def _is_plain(columns: pa.RecordBatch, numbers: list[int], keys: list[int]) -> bool:
+    return not any(map(has_nulls, columns.select(numbers).columns)) and all(is_tidy(columns[k].unique()) for k in keys)
 
 
 @contextlib.contextmanager

@@ -85,7 +85,8 @@ class Table:
     def first_rows(self) -> dict[str, Column]:
         """Of each column that has a name. Empty if no row meets the condition."""
         for source in self.sources:
-            if columns := sample_columns(self.matching(source), self.cells(source), self.database):
+            relation = None if self.condition == EVERY_ROW else self.matching(source)
+            if columns := sample_columns(relation, self.cells(source), self.database):
                 found = {name: _matches(name, source.names) for name in self.names if name}
                 absent = Column("", [], columns[0].numbers * math.nan)  # reading it will name the file that lacks it
                 return {name: replace(columns[at[0]] if at else absent, name=name) for name, at in found.items()}

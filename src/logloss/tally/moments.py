@@ -21,6 +21,16 @@ def weighted_form(moments: Array, fields: int) -> Array:
     return np.take(moments, _POWER_OF_U[:fields], axis=-1) if moments.shape[-1] in (2, 4) else moments[..., :fields]
 
 
+def weighted_columns(moments: Array) -> list[Array]:
+    """As `weighted_form`, with an array for each field."""
+    columns = list(np.ascontiguousarray(moments.T))
+    return (
+        [columns[power] for power in _POWER_OF_U[: 10 if len(columns) == 4 else 3]]
+        if len(columns) in (2, 4)
+        else columns
+    )
+
+
 @inline
 def _add(table: Array, cell: int, field: int, term: float) -> None:
     table[cell, 0, field], table[cell, 1, field] = add_exactly(table[cell, 0, field], table[cell, 1, field], term)

@@ -42,7 +42,7 @@ class Sums:
         table = _empty_table((cells.size, *self.table.shape[1:]))
         add_tables(table, codes, np.ascontiguousarray(self.table))
         used = np.flatnonzero(np.bincount(codes, minlength=cells.size))
-        return Sums(cells.keys_of(used), table if len(used) == len(table) else table[used])
+        return Sums(cells.keys_of(used), _rows(table, used))
 
 
 def positions(keys: Sequence[Array], among: Sequence[Array], count: int) -> Array:
@@ -131,8 +131,12 @@ class Collector:
         for other in tables[1:]:
             add_tables(table, np.arange(len(table)), other)
         (used,) = table[:, 0, ROWS].nonzero()
-        sums = Sums(collectors[0]._cells.keys_of(used), table if len(used) == len(table) else table[used])
+        sums = Sums(collectors[0]._cells.keys_of(used), _rows(table, used))
         return Pile((sums,) if len(used) else ())
+
+
+def _rows(table: Array, used: Array) -> Array:
+    return table if len(used) == len(table) else table.take(used, axis=0)
 
 
 def _empty_table(shape: tuple[int, ...]) -> Array:
