@@ -85,6 +85,8 @@ def pair_columns(truth_names: Sequence[Hashable], proba_names: Sequence[Hashable
 
 def named_positive(labels: Sequence[Hashable], name: Hashable) -> Hashable | None:
     """The label that a single column is named for: `fraud` or `p_fraud`, but neither `not_fraud` nor `pred_0`."""
+    if set(map(name_key, labels)) <= {"0", "1"}:  # `p_no` counts even before a no has been seen
+        labels = [*labels, 0, 1]
     after_word = _PROBABILITY_OF.fullmatch(str(name))
     for text in (str(name), *(after_word.groups() if after_word else ())):
         if any(map(str.isalpha, text)):
@@ -104,10 +106,23 @@ def class_names(names: Sequence[Hashable]) -> list[Hashable]:
 
 
 def misplaced(labels: Sequence[Hashable], names: Sequence[Hashable]) -> bool:
-    """Whether pairing by position would put a label under a column that is named for another."""
-    positions = {name_key(label): position for position, label in enumerate(labels)}
-    return any(
-        positions.get(name_key(name), position) != position
-        for spelling in (names, class_names(names))
-        for position, name in enumerate(spelling)
-    )
+    """Whether pairing by position would put a label under a column that is named for another.
+
+    Numbers that rise, as in V1, V2, V3, only count the columns.
+    """
+    numbers = [re.fullmatch(r"\D*(\d+)\D*", name_key(name)) for name in class_names(names)]
+    if all(numbers) and not any(re.search(r"[^\W\d]", name_key(label)) for label in labels):
+        counted = [int(number[1]) for number in numbers if number]
+        return counted != sorted(counted)
+    owners: dict[str, set[int]] = {}
+    for position, label in enumerate(labels):
+        for word in _words(label):
+            owners.setdefault(word, set()).add(position)
+    words = [set(_words(name)) for name in names]
+    shared = set.intersection(*words)
+    named_for = ({place for word in own - shared for place in owners.get(word, ())} for own in words)
+    return any(places and position not in places for position, places in enumerate(named_for))
+
+
+def _words(label: Hashable) -> list[str]:
+    return [name_key(word) for word in re.split(r"[\s_]+|(?<!\d)[.:]|[()\[\]]", name_key(label)) if word]

@@ -56,6 +56,12 @@ def check_options(options: Mapping[str, Any]) -> None:
     for first, second, reason in _CONFLICTS:
         if first in given and second in given:
             raise InputError(f"Two options conflict: {reason}.", f"Pass only one of {first}= and {second}=.")
+    for name in given.intersection(_LABELS):
+        label = options[name]
+        if (hasattr(label, "__len__") and not isinstance(label, str | bytes)) or type(label).__name__ == "NAType":
+            raise InputError(f"{label!r:.60} is not one plain label.", f"Give {name}= a number or a text.")
+    if isinstance(options.get("classes"), set | frozenset):
+        raise InputError("A set has no order.", "Give classes= a list, in the columns' order.")
     eps = options.get("eps")
     if eps is not None and not (eps == "auto" if isinstance(eps, str) else 0 <= eps <= 0.5):
         raise InputError(f"A clip of {eps!r} makes no sense.", 'Set eps= to a number from 0 to 0.5, or to "auto".')

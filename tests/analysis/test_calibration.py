@@ -88,3 +88,16 @@ def test_refusals():
     huge = np.broadcast_to(0.5, module.MOST_ROWS + 1)
     with pytest.raises(InputError, match="50,000,000"):
         calibration(np.broadcast_to(1, len(huge)), huge)
+
+
+def test_rounded_rows_are_not_miscalibrated():
+    truth, proba = sound(20_000, 3, concentration=3)
+    parts = calibration(truth, proba * 0.999)
+    assert parts.miscalibration == pytest.approx(calibration(truth, proba).miscalibration, abs=1e-9)
+    assert parts.miscalibration - parts.discrimination + parts.uncertainty == pytest.approx(parts.log_loss)
+
+
+def test_extreme_confidence():
+    truth, proba = sound(5000, 3)
+    assert calibration(truth, np.log(proba) * 5000, logits=True).temperature == pytest.approx(5000, rel=0.1)
+    assert "too confident" in calibration([0, 1, 2, 0], np.eye(3)[[0, 1, 2, 1]], eps=0).verdict

@@ -135,3 +135,9 @@ def test_errors_name_the_model():
         compare([1, 0], {"a": [0.5, 0.5], "b": [0.5, 1.5]})
     with pytest.raises(InputError, match="from 2"):
         compare([1, 0], {"a": [0.5, 0.5]})
+
+
+def test_models_whose_indexes_disagree():
+    proba = pd.Series([0.9, 0.2, 0.6], ["a", "b", "c"])
+    with pytest.raises(InputError, match="another order"):
+        compare([1, 0, 1], {"a": proba, "b": proba[::-1]})

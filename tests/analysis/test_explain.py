@@ -205,3 +205,27 @@ def test_large_inputs_show_the_costliest_rows():
     truth, proba = sound(5000, 3)
     (step,) = (step for step in explain(truth, proba).steps if step.title == "Costliest rows")
     assert [int(row[0]) for row in step.rows] == np.argsort(-losses(truth, proba))[:5].tolist()
+
+
+@pytest.mark.parametrize("causes", ["hard_labels", "binary_per_class", "batch_means"])
+def test_calls_for_padded_sequences(causes):
+    truth, proba = sound(1001, 4)
+    truth[::13] = -100
+    y, p = truth[truth >= 0], proba[truth >= 0]
+    expected = per_class(y, p).mean() if causes == "binary_per_class" else ANY[causes](y, p)
+    check(causes, float(expected), truth.reshape(7, 143), np.log(proba).reshape(7, 143, 4), logits=True, ignore=-100)
+
+
+def test_calls_for_other_shapes_and_names():
+    y, p = sound(101)
+    check("positives_only", float((y * losses(y, p)).mean()), y[:, None], p[:, None])
+    check(
+        "hard_labels", float((y + 2) / 5 @ losses(1, hard(p)) + (3 - y) / 5 @ losses(0, hard(p))) / 101, (y + 2) / 5, p
+    )
+    truth, proba = pd.get_dummies(np.where(y, "high", "low")), pd.DataFrame({"low": 1 - p, "high": p})
+    check("swapped_columns", float(losses(y, 1 - p).mean()), truth, proba)
+
+
+def test_numbers_that_say_little():
+    assert "too few digits" in explain([0, 1], [0.2, 0.7], expected=0).verdict
+    assert "ln 0" in explain([0, 1], [0.0, 1.0], expected=math.nan).verdict

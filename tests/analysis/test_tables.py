@@ -81,3 +81,10 @@ def test_too_many_rows_to_hold(analyse, frame, monkeypatch):
     monkeypatch.setattr("logloss.api.table_analyses.MOST_CELLS", 1999)
     with pytest.raises(InputError, match="holds the rows in memory"):
         analyse(frame, proba="new")
+
+
+def test_frames_are_numbered_or_named(frame):
+    old, new = (frame[["id", "label", name]].rename(columns={name: "p"}) for name in ("old", "new"))
+    assert compare_table(old, new).models[0].name == "table 2: p"
+    assert compare_table({"a": old, "b": new}).models[0].name == "b"
+    assert compare_table(frame, models={"a": "old", "b": "new"}).models[0].name == "b"

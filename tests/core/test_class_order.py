@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from oracle import nats
 
-from logloss import InputError, evaluate, log_loss
+from logloss import InputError, Tally, evaluate, log_loss
 
 P = [[0.8, 0.2], [0.3, 0.7]]
 THREE = [[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]]
@@ -117,3 +117,34 @@ def test_refused_with_the_fix_named(name):
     truth, proba, options, words = REFUSED[name]
     with pytest.raises(InputError, match=words):
         log_loss(truth, proba, **options)
+
+
+def test_a_name_counts_before_its_class_has_been_seen():
+    truth, proba = [1] * 300 + [0], pd.Series([0.1] * 300 + [0.9], name="p_no")
+    assert log_loss(truth, proba) == nats(0.9)
+    assert Tally().update(truth[:5], proba[:5]).update(truth[5:], proba[5:]).summary().log_loss == nats(0.9)
+
+
+@pytest.mark.parametrize("names", [["p_2", "p_1", "p_other"], ["p_02", "p_01", "p_00"], ["p_other", "p_0", "p_1"]])
+@pytest.mark.parametrize("score", [log_loss, lambda *arrays: Tally().update(*arrays)])
+def test_names_that_contradict_column_numbers(names, score):
+    with pytest.raises(InputError, match="classes="):
+        score([0, 1, 2], pd.DataFrame(np.full((3, 3), 1 / 3), columns=names))
+
+
+@pytest.mark.parametrize("names", [["V1", "V2"], ["fold_1_a", "fold_1_b"]])
+def test_names_that_do_not(names):
+    assert log_loss([0, 1], pd.DataFrame([[0.8, 0.2], [0.3, 0.7]], columns=names)) == nats(0.8, 0.7)
+
+
+def test_a_tally_waits_for_a_label_and_heeds_later_names():
+    proba = pd.DataFrame({"p_1": [0.9, 0.2], "p_0": [0.1, 0.8]})
+    assert Tally(ignore=9).update([9, 9], proba).update([1, 0], proba).summary().log_loss == nats(0.9, 0.8)
+    with pytest.raises(InputError, match="earlier ones"):
+        Tally().update([1, 0], proba.to_numpy()).update([1, 0], proba)
+
+
+@pytest.mark.parametrize("options", [{"ignore": [1]}, {"pos_label": np.array(1)}, {"classes": {0, 1}}])
+def test_options_with_no_one_reading(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        log_loss([0, 1], [0.2, 0.7], **options)

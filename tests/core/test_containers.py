@@ -11,7 +11,7 @@ import pytest
 import scipy.sparse
 from oracle import nats, sound
 
-from logloss import InputError, evaluate, log_loss, row_losses
+from logloss import InputError, Tally, evaluate, log_loss, row_losses
 from logloss.inputs.hashing import factorized
 
 
@@ -182,3 +182,16 @@ def test_many_keys_are_numbered_in_order_of_appearance(dtype):
     np.random.default_rng(1).shuffle(keys)
     for ours, theirs in zip(factorized(keys), pd.factorize(keys), strict=True):
         assert np.array_equal(ours, theirs)
+
+
+def test_a_pandas_column_of_lists():
+    assert log_loss([0, 1], pd.Series([[0.8, 0.2], np.array([0.3, 0.7])])) == nats(0.8, 0.7)
+
+
+def test_losses_go_only_to_writable_memory():
+    with pytest.raises(InputError, match="writable"):
+        Tally().update([0, 1], [0.2, 0.7], out=np.frombuffer(bytes(16)))
+
+
+def test_keys_a_nanosecond_apart():
+    assert len(list(evaluate([1, 1], [0.5, 0.5], by=np.array([1, 2], "M8[ns]")).groups)) == 2

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import sklearn
 from oracle import nats, sound
-from sklearn import metrics
+from sklearn import datasets, metrics
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
@@ -120,3 +120,12 @@ def test_scorer_on_a_multilabel_model():
     truth = np.array([[1, 0], [1, 0], [0, 0], [1, 0]])
     model = KNeighborsClassifier(4).fit(np.zeros((4, 1)), truth)
     assert -logloss.scorer(model, np.zeros((4, 1)), truth) == nats(0.75, 0.75, 0.25, 0.75, 1, 1, 1, 1)
+
+
+def test_scorer_on_truth_of_another_form():
+    features, truth = datasets.load_iris(return_X_y=True)
+    model = LogisticRegression(max_iter=500).fit(features, truth)
+    assert logloss.scorer(model, features, np.eye(3)[truth]) == pytest.approx(logloss.scorer(model, features, truth))
+    for odd in (np.take(["a", "b", "c"], truth), np.where(truth, truth, -100)):
+        with pytest.raises(logloss.InputError):
+            logloss.scorer(model, features, odd)

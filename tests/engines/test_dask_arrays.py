@@ -146,3 +146,9 @@ def test_a_deep_tree_without_a_cluster():
     truth, values = sound(1100)
     with dask.config.set(scheduler="threads"):
         assert log_loss(cut(truth, 1), cut(values, 1)) == close(exact(truth, values))
+
+
+def test_series_whose_indexes_disagree():
+    frame = pd.DataFrame(dict(zip("yp", sound(100), strict=True)))
+    with pytest.raises(InputError, match="indexes"):
+        log_loss(dd.from_pandas(frame, npartitions=4).y, frame.p.sample(frac=1, random_state=0))

@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from engines.contract import TableContract, assert_same, clicks
 from oracle import exact, nats, sound
@@ -45,8 +46,11 @@ class TestFrames(TableContract):
     def score(self, spark, tmp_path):
         def run(parts, **keywords):
             frames = []
+            schema = pa.Schema.from_pandas(pd.concat(parts), preserve_index=False)  # an empty part shows no types
             for index, part in enumerate(parts):
-                part.to_parquet(path := tmp_path / f"{index}.parquet", index=False)
+                part.to_parquet(
+                    path := tmp_path / f"{index}.parquet", index=False, schema=None if len(part) else schema
+                )
                 frames.append(spark.read.parquet(str(path)))
             return evaluate_table(functools.reduce(sql.DataFrame.union, frames), **keywords)
 

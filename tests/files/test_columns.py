@@ -149,3 +149,25 @@ def test_conditions(where, probabilities, save):
 )
 def test_bad_conditions(where, words, save):
     assert words in refusal(save(ROWS), where=where)
+
+
+@pytest.mark.parametrize(
+    "header", ["y_cat,y_dog,y_bird,p_dog,p_cat,p_brd", "home_win,draw,away_win,p_away,p_draw,p_home"]
+)
+def test_one_hot_truth_is_not_paired_against_its_names(header, save):
+    assert "partly match" in refusal(save(f"{header}\n1,0,0,.1,.7,.2\n0,1,0,.5,.2,.3\n0,0,1,.2,.2,.6\n"))
+
+
+def test_a_condition_cannot_shift_the_classes(save):
+    path = save("label,V1,V2,fold\n0,.8,.2,1\n1,.1,.9,2\n")
+    assert "classes=[0, 1]" in refusal(path, where="fold = 2")
+    assert loss(path, where="fold = 2", classes=[0, 1]) == nats(0.9)
+
+
+@pytest.mark.parametrize("where", ["v = '1.10'", "v IN ('1.10', '7')", "v LIKE '%0'", "v <> '1.1' AND v <> '1.2'"])
+def test_quoted_text_is_matched_as_text(where, save):
+    assert loss(save("label,prob,v\n1,0.5,1.1\n1,0.9,1.10\n1,0.5,1.2\n"), where=where, proba="prob") == nats(0.9)
+
+
+def test_bins_are_no_probabilities(save):
+    assert loss(save('label,prob,age,box\n1,0.9,"(0, 0.5]","[18, 30]"\n0,0.2,"(0.5, 1]","[3, 4]"\n')) == nats(0.9, 0.8)

@@ -94,7 +94,7 @@ def test_several_models_share_their_rows(save):
     assert scanned([first, second], id="id") == {"first": [0.9, 0.2], "second": [0.7, 0.3]}
     assert scanned([first, save("p\n0.5\n0.4\n", "bare.csv")]) == {"first": [0.9, 0.2], "bare": [0.5, 0.4]}
     with pytest.raises(InputError, match="disagree on the truth"):
-        scanned([first, second])
+        scanned([first, second], id="")
     with pytest.raises(InputError, match="numbers of rows"):
         scanned([first, save("p\n0.5\n", "short.csv")])
 
@@ -106,3 +106,22 @@ def test_a_layout_travels_to_parts_that_could_not_choose_it():
     with open_tables([[part, part[:0]]], {}, threads=1) as tables, Scan(tables, layout) as scan:
         assert [chunk.probas[0].tolist() for chunk in scan] == [[[0.0, 1.0]]]
     assert layout.models[0].options == {"classes": ["b", "a"]}
+
+
+def test_rows_paired_by_position_must_agree_on_their_ids(save):
+    files = save("id,label,p\n1,1,0.9\n2,1,0.6\n", "a.csv"), save("ID,p\n2,0.6\n1,0.9\n", "b.csv")
+    with pytest.raises(InputError, match=r"a\.csv, line 2.*disagree on 'id'"):
+        scanned(files)
+    assert scanned(files, id="id")["b"] == [0.9, 0.6]
+    assert scanned(files, id="")["b"] == [0.6, 0.9]
+
+
+def test_parts_of_different_types(tmp_path):
+    parts = [{"id": [1, 2], "label": [0, 1], "g": [1, 2]}, {"id": [3], "label": [0.5], "g": [1.5]}]
+    keywords = {"by": "g", "pos_label": 1, "rows": tmp_path / "rows.parquet"}
+    summary = evaluate_table({"id": [1, 2, 3], "p": [0.2, 0.7, 0.6]}, truth_file=parts, **keywords)
+    assert (summary.log_loss, list(summary.groups)) == (nats(0.8, 0.7, 0.24**0.5), [1, 1.5, 2])
+
+
+def test_round_ids_as_r_writes_them(save):
+    assert loss(save("id,p\n99999,0.9\n1e+05,0.2\n"), truth_file={"id": [100000, 99999], "y": [0, 1]}) == nats(0.9, 0.8)

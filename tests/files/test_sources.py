@@ -72,7 +72,14 @@ def test_workbook(tmp_path):
     assert loss(path) == RIGHT
     assert list(evaluate_table(path, by="id").groups) == ["7", "8", "9"]
     assert "sheet Scores, row 8" in refusal(workbook(path, Scores=[*rows, [10, True, "oops"]]))
-    assert "2 sheets" in refusal(workbook(path, Old=rows, New=rows))
+    assert "2 sheets" in refusal(workbook(path, Old=rows[:4], New=rows))
+    assert loss(path, sheet="new") == RIGHT
+
+
+def test_merged_cells_share_their_value(tmp_path):
+    frame = pd.DataFrame({"g": list("aab"), "id": range(3), "label": [1, 0, 1], "prob": [0.9, 0.2, 0.6]})
+    frame.set_index(["g", "id"]).to_excel(tmp_path / "p.xlsx")
+    assert loss(tmp_path / "p.xlsx", where="g = 'a'") == nats(0.9, 0.8)
 
 
 def test_workbook_limit(tmp_path, monkeypatch):
@@ -152,3 +159,58 @@ def test_a_key_that_needs_tidying_may_come_late(site, save, small_batches):
 def test_the_end_of_a_small_compressed_file_is_checked_too(save):
     assert "totals row" in refusal(save(gzip.compress(b"id,label,prob\n1,1,0.9\n2,0,0.2\nAverage,0.5,0.55\n")))
     assert "limit" in refusal(save(gzip.compress(b"label,prob\n" + b"1,0.9\n" * 500 + b"1,0.5" + b"0" * 40_000_000)))
+
+
+@pytest.mark.parametrize("line", ["1,{}\n", '{{"label": 1, "prob": {}}}\n'])
+def test_a_large_zstd_file_cut_short(line, save, monkeypatch):
+    monkeypatch.setattr("logloss.files.text._SMALL_FILE", 100)
+    text = "label,prob\n" * (line[0] == "1") + "".join(map(line.format, np.random.default_rng(0).random(300_000)))
+    assert "Cannot be read" in refusal(save(pa.compress(text.encode(), "zstd", asbytes=True)[:-100_000]))
+
+
+def test_an_object_of_columns_is_not_one_row(save):
+    assert "records" in refusal(save('{"label": [0, 0, 1], "p": [0.1, 0.3, 0.6]}'))
+
+
+def test_a_folder_of_parts(save, tmp_path):
+    for name, text in {"_SUCCESS": "", "part-0.csv": "", "part-1.csv": CSV, ".part-1.csv.crc": "x"}.items():
+        save(text, f"out/{name}")
+    assert loss(tmp_path / "out") == loss(tmp_path / "out" / "*") == RIGHT
+
+
+def test_spark_vectors_in_parquet(save):
+    kind = pa.struct(
+        {"type": pa.int8(), "size": pa.int32(), "indices": pa.list_(pa.int32()), "values": pa.list_(pa.float64())}
+    )
+    vectors = [(1, None, None, [0.1, 0.9, 0.0]), (0, 3, [0, 2], [0.8, 0.2])]
+    table = {
+        "label": [1, 0],
+        "raw": pa.array([(1, None, None, [-1.0, 1.0, 0])] * 2, kind),
+        "p": pa.array(vectors, kind),
+    }
+    assert loss(save(parquet(table))) == nats(0.9, 0.8)
+
+
+def test_polars_categories():
+    frame = pl.DataFrame({"label": pl.Series(["cat", "dog"], dtype=pl.Categorical), "p_cat": [0.8, 0.3]})
+    summary = evaluate_table(frame.with_columns(site=pl.lit("a").cast(pl.Enum(["b", "a"]))), by="site")
+    assert (summary.log_loss, list(summary.groups)) == (nats(0.8, 0.7), ["a"])
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pd.period_range("2024-01", periods=3, freq="M"),
+        pd.cut([1, 5, 9], [0, 2, 6, 10]),
+        pd.date_range("2024-01-01", periods=3, tz="Europe/Paris"),
+    ],
+)
+def test_pandas_keys_read_as_pandas_prints_them(keys):
+    summary = evaluate_table(pd.DataFrame({"label": [1, 0, 1], "prob": [0.9, 0.2, 0.6], "key": keys}), by="key")
+    assert (summary.log_loss, set(summary.groups)) == (RIGHT, set(map(str, keys)))
+
+
+def test_columns_named_as_pandas_users_do():
+    frame = pd.DataFrame({0: [1, 0], "label": [0, 0], "a": [0.1, 0.8], "b": [0.9, 0.2]})
+    assert loss(frame, truth=0, proba=frame.columns[2:]) == nats(0.9, 0.8)
+    assert "not its values" in refusal(frame, by=frame.label)

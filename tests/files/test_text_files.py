@@ -183,3 +183,25 @@ def test_whatever_the_csv_module_writes_is_read_back(seed, save):
     )
     writer.writerows([*draw.choice([[], [["A title"], []]]), ["tag", "label", "prob", draw.choice(words[1:9])], *rows])
     assert loss(save(text.getvalue()), proba="prob") == nats(*(p if y else 1 - p for _, y, p, _ in rows))
+
+
+@pytest.mark.parametrize("start", [1, 3000])
+def test_stray_quotes_in_tab_separated_text_swallow_no_rows(start, save):
+    texts = ["fine film"] * start + ['"Best film ever', '"Hello" he said', 'my TV is 55"', '"say ""hi"""']
+    summary = evaluate_table(save("text\tlabel\tprob\n" + "".join(f"{text}\t1\t0.9\n" for text in texts)), by="text")
+    assert set(summary.groups) == {*texts[:-1], 'say "hi"'}
+
+
+def test_tab_separated_text_may_still_span_lines(save):
+    assert loss(save('text\tlabel\tprob\n"two\nlines"\t1\t0.9\nno, one\t0\t0.2\n')) == nats(0.9, 0.8)
+
+
+@pytest.mark.parametrize(
+    "ending", ["Mean,0.5,0.55\nSD,0.7,0.49", "Average,0.5,0.55\nNote,1,1", "All,0.5,0.5", ",0.5,0.55"]
+)
+def test_summary_rows(ending, save):
+    assert "totals row" in refusal(save(f"id,label,prob\n1,1,0.9\n2,0,0.2\n{ending}\n"))
+
+
+def test_a_name_is_no_summary(save):
+    assert loss(save("name,label,prob\nAnn,1,0.9\nMax,0,0.2\n")) == nats(0.9, 0.8)

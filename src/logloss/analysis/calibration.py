@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 50_000_000
 _LOGITS_IN_MEMORY = 2**24  # cells; more are converted again for each temperature
-_LOG_TEMPERATURES = (-7.0, 7.0)
+_LOG_TEMPERATURES = (-10.0, 20.0)
 _CHI_SQUARED_95 = 3.841458820694124  # with one degree of freedom, the temperature
 
 
@@ -50,7 +50,9 @@ class Calibration(display.Record):
 
     @property
     def verdict(self) -> str:
-        if not self.miscalibration > self.noise_floor:
+        if math.isnan(self.miscalibration):
+            return "A true class had probability 0, which is too confident and which no temperature mends."
+        if self.miscalibration <= self.noise_floor:
             return "There is no sign of miscalibration beyond what noise would give."
         how = "" if math.isnan(self.temperature) else f" (too {'confident' if self.temperature > 1 else 'timid'})"
         return f"The predictions are miscalibrated{how}, beyond what noise would give."
@@ -95,6 +97,8 @@ def _with_weight(batch: Batch) -> Batch:
         raise InputError(
             f"The weight is {weights.min():g}, but calibration takes no negative ones.", row=int(weights.argmin())
         )
+    if not 1e-50 < weights.max() < 1e50:  # their squares must be floats too
+        weights /= weights.max()
     batch = replace(batch, weights=weights)
     return batch if weights.all() else batch.part(np.flatnonzero(weights))
 
@@ -153,9 +157,11 @@ def _temperature_scaled(batch: Batch, summary: Summary) -> Calibration:
         return totals.loss / totals.weight
 
     temperature = recalibrated = math.nan
-    if math.isfinite(loss_at(0.0)):
+    if math.isfinite(unscaled := loss_at(0.0)):
         best = minimize_scalar(loss_at, bounds=_LOG_TEMPERATURES, method="bounded", options={"xatol": 1e-5})
-        temperature, recalibrated = math.exp(best.x), min(float(best.fun), summary.log_loss)
+        # Softmax also rescales rows whose sums are a little off, which is no merit of the temperature.
+        gain = (summary.log_loss if batch.scale == "logits" else unscaled) - float(best.fun)
+        temperature, recalibrated = math.exp(best.x), min(summary.log_loss - max(gain, 0.0), summary.baseline)
 
     def confidence_and_hit(block: Batch) -> Array:
         chances, truth = probabilities_of(block), block.truth[:]

@@ -11,17 +11,25 @@ from logloss.inputs.batch import Batch
 from logloss.inputs.order import option_labels
 from logloss.options import Options
 
-_PROBA, _TRUTH = "np.asarray(y_proba)", "np.asarray(y_true)"
-
 
 class _Call:
     """The arguments of a call, as source code."""
 
-    def __init__(self, batch: Batch, options: Options) -> None:
+    def __init__(self, batch: Batch, options: Options, sequences: bool = False) -> None:
         self.batch, self.truth, self.proba = batch, "y_true", "y_proba"
         self.options = {name: _source(name, value) for name, value in options.items() if value is not None}
+        self.ignore = self.options.get("ignore")
         self.classes: list[Any] = list(batch.classes.names)
         self.has_labels = batch.truth.ndim == 1 and not batch.soft
+        self.truth_array = "np.ravel(y_true)" if batch.truth.ndim == 1 else "np.asarray(y_true)"
+        if sequences:  # (batch, sequence) become plain rows
+            self.proba = f"np.reshape(np.asarray(y_proba), (-1, {batch.width}))"
+            if batch.truth.ndim > 1:
+                self.truth_array = f"np.reshape(np.asarray(y_true), (-1, {batch.width}))"
+            self.truth = self.truth_array
+            if "sample_weight" in self.options:
+                each = "np.reshape(np.asarray(sample_weight), (len(y_true), -1))"
+                self.options["sample_weight"] = f"np.broadcast_to({each}, np.shape(y_proba)[:-1]).ravel()"
 
     def state_classes(self) -> None:
         for name in ("labels", "classes", "pos_label"):
@@ -30,12 +38,15 @@ class _Call:
             self.options.update(
                 {"pos_label": repr(self.classes[1])} if self.batch.width == 1 else {"classes": repr(self.classes)}
             )
+        elif self.batch.truth.ndim > 1 and not self.batch.classes.numbered:  # so that named truth is still paired
+            self.options["classes"] = repr(self.classes)
 
     def array(self) -> str:
         """The predictions as an array. That drops their names, so what the names said is stated."""
         if self.batch.classes.headers is not None:
             self.state_classes()
-        return _PROBA if self.proba == "y_proba" else self.proba
+        whole = "np.ravel(y_proba)" if self.batch.width == 1 else "np.asarray(y_proba)"
+        return whole if self.proba == "y_proba" else self.proba
 
     def to_probabilities(self) -> None:
         yes_or_no = self.batch.form in ("binary", "multilabel")
@@ -44,8 +55,16 @@ class _Call:
         if self.options.pop("renormalize", None) == "True" and self.batch.scale == "scores":
             self.proba = f"({self.array()} / np.sum({self.array()}, axis=1, keepdims=True))"
 
-    def one_hot(self) -> str:
-        return f"({_TRUTH}[:, None] == {self.classes!r})" if self.has_labels else _TRUTH
+    def to_one_hot(self) -> None:
+        if not self.has_labels:
+            return
+        column = f"{self.truth_array}[:, None]"
+        self.truth = f"({column} == {self.classes!r})"
+        for name in ("labels", "classes"):
+            self.options.pop(name, None)
+        if "ignore" in self.options:
+            self.truth = f"np.where({column} == {self.options['ignore']}, -100, {self.truth})"
+            self.options["ignore"] = "-100"
 
     def of(self, function: str, *extra: str, without: str = "") -> str:
         options = [f"{name}={value}" for name, value in self.options.items() if name != without]
@@ -58,8 +77,8 @@ def _source(name: str, value: Any) -> str:
     return name if name == "sample_weight" else repr(value.item() if isinstance(value, np.generic) else value)
 
 
-def call_for(recipe: Recipe, batch: Batch, options: Options) -> str:
-    call = _Call(batch, options)
+def call_for(recipe: Recipe, batch: Batch, options: Options, sequences: bool) -> str:
+    call = _Call(batch, options, sequences)
     if recipe.order is not None:
         _reorder(call, recipe.order)
     _change_values(call, recipe)
@@ -111,6 +130,8 @@ def _change_values(call: _Call, recipe: Recipe) -> None:
             call.proba = f"1.0 * ({call.array()} > {0 if batch.scale == 'logits' else 0.5})"
         else:
             call.proba = f"np.eye({batch.width})[{call.array()}.argmax(axis=-1)]"
+        if not call.has_labels:  # plain 0 and 1 beside soft truth would look like swapped arguments
+            call.proba = f"np.maximum({call.proba}, 1e-300)"
     if recipe.values in ("hard", "as probabilities"):
         call.options.pop("logits", None)
         call.options.pop("renormalize", None)
@@ -127,20 +148,19 @@ def _change_formula(call: _Call, recipe: Recipe) -> tuple[str, str | None]:
     batch = call.batch
     if recipe.formula == "positives":
         if batch.form == "multilabel":
-            shares = _TRUTH
+            shares = call.truth_array
             flat = _Call(batch, {})
-            flat.truth, flat.proba = f"np.ones({_TRUTH}.size)", f"np.ravel({call.proba})"
+            flat.truth, flat.proba = f"np.ones({call.truth_array}.size)", f"np.ravel({call.proba})"
             flat.options = {name: value for name, value in call.options.items() if name in ("eps", "like", "logits")}
-            return "", f"({shares} * {flat.of('row_losses')}.reshape({_TRUTH}.shape)).sum(axis=1)"
+            return "", f"({shares} * {flat.of('row_losses')}.reshape({call.truth_array}.shape)).sum(axis=1)"
         if call.has_labels:
-            return "", f"({_TRUTH} == {call.classes[1]!r}) * {call.of('row_losses', without='sample_weight')}"
-        shares = _TRUTH if batch.truth.ndim == 1 else f"{_TRUTH}[:, 1]"
+            return "", f"({call.truth_array} == {call.classes[1]!r}) * {call.of('row_losses', without='sample_weight')}"
+        shares = call.truth_array if batch.truth.ndim == 1 else f"{call.truth_array}[:, 1]"
         call.truth = "np.ones(len(y_true))"
         return "", f"{shares} * {call.of('row_losses', without='sample_weight')}"
     if recipe.formula != "true class" and batch.form not in ("binary", "multilabel"):
-        call.truth, call.proba = call.one_hot(), call.array()
-        for name in ("labels", "classes"):
-            call.options.pop(name, None)
+        call.proba = call.array()
+        call.to_one_hot()
         call.options["multilabel"] = "True"
     return f"{len(call.classes)} * " if recipe.formula == "sum of columns" else "", None
 
@@ -152,7 +172,7 @@ def _average(call: _Call, recipe: Recipe, factor: str, rows: str | None) -> str:
     if rows is None and recipe.average in ("sum", "over rows"):
         return factor + call.of("log_loss", "normalize=False") + f" / {len(call.batch)}" * (recipe.average != "sum")
     rows = rows or call.of("row_losses", without="sample_weight")
-    kept = f"[{_TRUTH} != {call.options['ignore']}]" if "ignore" in call.options and call.batch.truth.ndim == 1 else ""
+    kept = f"[{call.truth_array} != {call.ignore}]" if call.ignore and call.batch.truth.ndim == 1 else ""
     rows, weights = f"({rows}){kept}" if kept else rows, weights and f"np.asarray({weights}){kept}"
     if recipe.average in ("mean", "sum", "over rows"):
         if recipe.average == "mean":
@@ -161,7 +181,7 @@ def _average(call: _Call, recipe: Recipe, factor: str, rows: str | None) -> str:
             recipe.average != "sum"
         )
     if recipe.average == "over classes":
-        part, parts = f"{_TRUTH}{kept} == label", f"label in np.unique({_TRUTH}{kept})"
+        part, parts = f"{call.truth_array}{kept} == label", f"label in np.unique({call.truth_array}{kept})"
     else:
         part, parts = f"start : start + {recipe.average}", f"start in range(0, {len(call.batch)}, {recipe.average})"
     weighted = f", weights={weights}[{part}]" if weights else ""

@@ -53,7 +53,8 @@ def together(*causes: Cause) -> Recipe | None:
     fields = [field for cause in causes for field in cause.change]
     if len(set(fields)) < len(fields) or {"eps", "like"} <= set(fields):
         return None
-    return Recipe(**{field: value for cause in causes for field, value in cause.change.items()})
+    recipe = Recipe(**{field: value for cause in causes for field, value in cause.change.items()})
+    return None if recipe.like and recipe.formula == "positives" else recipe  # no tool has that formula
 
 
 def swap(order: tuple[int, ...], batch: Batch) -> Cause:
@@ -119,7 +120,7 @@ def _of_formula(batch: Batch) -> Iterator[Cause]:
     yield Cause("binary_per_class", sentence.format("sum"), {"formula": "sum of columns"})
     if batch.form != "multilabel" and batch.width > 2:
         yield Cause("binary_per_class", sentence.format("mean"), {"formula": "mean of columns"})
-    if batch.form == "multilabel" or len(batch.classes.labels) == 2:
+    if batch.convention is None and (batch.form == "multilabel" or len(batch.classes.labels) == 2):
         sentence = "It has only the y ln p term of the yes/no formula, so negatives cost nothing."
         yield Cause("positives_only", sentence, {"formula": "positives"})
 

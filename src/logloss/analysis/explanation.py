@@ -17,6 +17,11 @@ from logloss.summary.records import Finding, Summary, listed_columns, listed_fin
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+_NOT_A_NUMBER = (
+    "A formula gives NaN when a probability is exactly 0 or 1 and it multiplies ln 0 by 0, or when it takes the "
+    "logarithm of a logit. Clip the probabilities, or take the logarithm only of the true class's."
+)
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Match(display.Record):
@@ -66,30 +71,38 @@ def explained(
 ) -> Explanation:
     """`name_of` says what a row is called, from its position."""
     target = None if expected is None else read_target(expected, batch)
+    sequences = len(batch.shape) > 1
     kept, batch = batch.kept(), without_ignored(batch)
     explanation = Explanation(
         summary.log_loss, tuple(steps_of(batch, summary, lambda row: name_of(int(kept[row])))), summary.notes
     )
     if target is None:
         return explanation
+    if math.isnan(target.value):
+        return dataclasses.replace(explanation, verdict=_NOT_A_NUMBER)
     found = search(batch, summary.log_loss, target)
     matches = tuple(
         Match(
             match.codes,
             match.value,
             " ".join(cause.sentence for cause in match.causes) or "It is the same number.",
-            call_for(match.recipe, batch, options),
+            call_for(match.recipe, batch, options, sequences),
             options_for(match.recipe, batch),
         )
         for match in found.matches
     )
-    shown = expected.strip() if isinstance(expected, str) else repr(target.value)
+    shown = str(expected).strip() if isinstance(expected, str | int) else repr(target.value)
     return dataclasses.replace(
-        explanation, matches=matches, expected=target.value, verdict=_verdict(found, shown, summary.log_loss)
+        explanation,
+        matches=matches,
+        expected=target.value,
+        verdict=_verdict(found, shown, summary.log_loss, target.half_digit),
     )
 
 
-def _verdict(found: Found, expected: str, ours: float) -> str:
+def _verdict(found: Found, expected: str, ours: float, half_digit: float) -> str:
+    if found.matches and not found.matches[0].causes and half_digit > ours / 20:
+        return f"{expected} could be our {ours!r} rounded, but it has too few digits to tell. Give more."
     if found.matches and not found.matches[0].causes:
         return f"{expected} agrees with our {ours!r}, as far as its digits and the float type allow."
     if found.matches:

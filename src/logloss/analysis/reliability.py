@@ -12,7 +12,7 @@ from logloss.summary.figures import base_rate_loss
 _DRAWS, _BINS = 200, 2_000
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Curve(display.Plain):
     """A step for each run of predictions that isotonic regression pools, in rising order."""
 

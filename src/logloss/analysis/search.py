@@ -38,14 +38,14 @@ class Target(NamedTuple):
 
 
 def read_target(expected: Any, batch: Batch) -> Target:
-    given = expected if isinstance(expected, str | np.generic) or not hasattr(expected, "item") else expected.item()
     try:
+        given = expected if isinstance(expected, str | np.generic) or not hasattr(expected, "item") else expected.item()
         written = decimal.Decimal(str(given).strip().replace("\N{MINUS SIGN}", "-"))
-    except decimal.InvalidOperation:
-        written = decimal.Decimal("NaN")
-    if written.is_nan():
-        raise InputError(f"{expected!r:.60} is not a number to look for.", "Give expected= a number, such as 0.25.")
-    value, (_, digits, exponent) = float(written), written.as_tuple()
+        value = float(written)
+    except (decimal.InvalidOperation, ValueError, RuntimeError):
+        problem = f"{expected!r:.60} is not a number to look for."
+        raise InputError(problem, "Give expected= a number, such as 0.25.") from None
+    _, digits, exponent = written.as_tuple()
     with np.errstate(over="ignore"):
         was_float32 = isinstance(given, np.float32) or (len(digits) > 9 and float(np.float32(value)) == value)
     half_digit = 0.5 * 10.0 ** min(exponent, 300) if isinstance(exponent, int) else 0.0

@@ -133,7 +133,7 @@ def row_details(batch: Batch, rows: Array, losses: Array) -> dict[str, list[str]
         columns["true class"] = [label(batch.classes.names[int(column)]) for column in truth]
         columns["p"] = [f"{p:.6g}" for p in np.exp(-each_loss(replace(part, eps=0.0, convention=None)))]
     elif truth.ndim == 1:
-        columns["truth"] = [f"{share:.6g}" for share in truth.tolist()]
+        columns[f"share of {label(batch.classes.names[1])}"] = [f"{share:.6g}" for share in truth.tolist()]
         columns["p"] = [f"{p:.6g}" for p in probabilities_of(part).tolist()]
     columns["loss"] = [number(loss) for loss in losses[rows].tolist()]
     if part.weights is not None:

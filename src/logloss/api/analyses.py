@@ -10,7 +10,7 @@ from logloss.analysis.contest import check_model_count, contest_of
 from logloss.analysis.explanation import Explanation, explained
 from logloss.analysis.findings import with_findings
 from logloss.errors import InputError
-from logloss.inputs.batch import Batch
+from logloss.inputs.batch import Batch, check_row_order
 from logloss.inputs.containers import frame_columns, is_frame
 from logloss.kernels.run import total
 from logloss.options import Options
@@ -48,6 +48,9 @@ def compare(y_true: Any, models: Mapping[str, Any], *, cluster: Any = None, **op
             raise InputError(f"Two models are called {name!r}.")
         with naming_model(name):
             batches[name], _ = on_whole(total, y_true, y_proba, options)
+            for other in batches.values():  # truth without an index has not vouched for the rows' order
+                check_row_order(other.row_keys, batches[name].row_keys, "predictions")
+                check_row_order(batches[name].row_keys, other.row_keys, "earlier model")
     return compared(contest_of(batches, cluster))
 
 

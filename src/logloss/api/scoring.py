@@ -8,7 +8,7 @@ from logloss.api.metrics import log_loss
 from logloss.inputs.classes import Classes
 from logloss.inputs.codes import as_objects, encode
 from logloss.inputs.containers import read
-from logloss.inputs.order import option_labels
+from logloss.inputs.order import PADDING, option_labels
 
 
 class Scorer:
@@ -22,23 +22,11 @@ class Scorer:
         self._weight_request = weight_request
 
     def __call__(self, estimator: Any, features: Any, y_true: Any, sample_weight: Any = None) -> float:
-        proba, truth = estimator.predict_proba(features), read(y_true)
-        if truth.shape[1:] not in ((), (1,)):
-            if isinstance(proba, list):  # one matrix for each output
-                proba = np.column_stack(
-                    [
-                        p[:, list(c).index(1)] if 1 in c else np.zeros(len(p))
-                        for p, c in zip(proba, estimator.classes_, strict=True)
-                    ]
-                )
-            return -log_loss(y_true, proba, multilabel=True, sample_weight=sample_weight)
+        proba, shape = estimator.predict_proba(features), read(y_true).shape
+        if shape[1:] not in ((), (1,)):
+            return -_matrix_loss(estimator.classes_, y_true, proba, sample_weight)
         known = option_labels(estimator.classes_)
-        coded = encode(read(np.ravel(y_true) if len(truth.shape) > 1 else y_true).rows)
-        columns = Classes(known, "")
-        unseen = [
-            x for x in as_objects(coded.levels[coded.present()]) if x is not None and columns.column_of(x) is None
-        ]
-        if unseen:
+        if unseen := _unseen(known, np.ravel(y_true) if len(shape) > 1 else y_true):
             proba = np.pad(np.asarray(proba), ((0, 0), (0, len(unseen))))
         return -log_loss(y_true, proba, classes=known + unseen, sample_weight=sample_weight)
 
@@ -59,6 +47,28 @@ class Scorer:
 
     def __repr__(self) -> str:
         return "logloss.scorer"
+
+
+def _unseen(known: list[Any], y_true: Any) -> list[Any]:
+    """The classes that the model lacks. Padding, fractions and labels of another kind are left to be refused."""
+    coded, columns = encode(read(y_true).rows), Classes(known, "")
+    return [
+        label
+        for label in as_objects(coded.levels[coded.present()])
+        if label not in (None, PADDING)
+        and columns.column_of(label) is None
+        and isinstance(label, str) == isinstance(known[0], str)
+        and not (isinstance(label, float) and label % 1)
+    ]
+
+
+def _matrix_loss(classes: Any, y_true: Any, proba: Any, weights: Any) -> float:
+    """One-hot truth if the model shares one probability out among the classes, and otherwise multilabel."""
+    if isinstance(proba, list):  # one matrix for each output
+        positives = (p[:, np.equal(own, 1)].sum(axis=1) for p, own in zip(proba, classes, strict=True))
+        return log_loss(y_true, np.column_stack(list(positives)), multilabel=True, sample_weight=weights)
+    shared_out = all(np.allclose(read(matrix).numbers("A value")[:].sum(axis=1), 1) for matrix in (y_true, proba))
+    return log_loss(y_true, proba, multilabel=not shared_out, sample_weight=weights)
 
 
 scorer = Scorer()

@@ -92,6 +92,8 @@ class Tally:
         if done is None:
             return None
         batch, ledger = done
+        if self._ledger is None and self._reading is Reading.STREAM and not ledger.moments.parts:
+            return batch  # with every label ignored, nothing says what the classes are
         self._ledger = ledger if self._ledger is None else self._ledger + ledger
         if self._sample is not None and batch.form != "multilabel":
             self._sample.add(batch)

@@ -1,7 +1,7 @@
 """One pass over tables that hold the predictions of one model or several."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from logloss.analysis.contest import Contest, check_model_count, contest_of
 from logloss.api.streaming import TableTally
 from logloss.errors import InputError
 from logloss.inputs.batch import Batch
+from logloss.names import abbreviated
 from logloss.summary.records import Finding, Summary
 from logloss.tables.export import loss_rows
 from logloss.tables.layout import Layout
@@ -47,20 +48,30 @@ class Scored:
         )
 
 
+def _place(scan: Scan, table: int) -> str:
+    return scan.tables[table].name if scan.tables[table].sources[0].arrow is None else f"table {table + 1}"
+
+
 class Survey:
     """Iterate once, or call `run`. Each chunk comes with every model's batch, already added to that model's tally.
 
     A survey of one partition keeps no rows, so that none travel, and may find that it has none.
     """
 
-    def __init__(self, scan: Scan, progress: Callable[[int, float], None] | None, partition: bool = False) -> None:
+    def __init__(
+        self,
+        scan: Scan,
+        progress: Callable[[int, float], None] | None,
+        names: Sequence[str] = (),
+        partition: bool = False,
+    ) -> None:
         self.scan, self._progress, self._partition = scan, progress, partition
         models = scan.layout.models
-        self.names = [model.name for model in models]
+        self.names = list(names) if len(names) == len(models) else [model.name for model in models]
         if len(models) > 1:
             check_model_count(len(models))
         if len(set(self.names)) < len(models):  # such as old/test.csv and new/test.csv
-            self.names = [f"{scan.tables[m.proba.table].name}: {','.join(m.proba.names)}" for m in models]
+            self.names = [f"{_place(scan, m.proba.table)}: {abbreviated(m.proba.names)}" for m in models]
         if len(set(self.names)) < len(models):
             raise InputError("The same model is given twice.")
         self.scores = [

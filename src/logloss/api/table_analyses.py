@@ -1,7 +1,6 @@
 """Explain, compare and check calibration, on files and data frames."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,12 +10,11 @@ from logloss.analysis.comparison import Comparison
 from logloss.analysis.contest import check_model_count
 from logloss.analysis.explanation import Explanation, explained
 from logloss.analysis.sample import joined, without_ignored
-from logloss.api.reading import TableOptions, open_survey
+from logloss.api.reading import Models, TableOptions, open_survey
 from logloss.api.survey import Survey
 from logloss.errors import InputError
 from logloss.inputs.batch import Batch
 from logloss.inputs.blocks import Array
-from logloss.tables.request import Columns
 
 MOST_CELLS = 250_000_000  # probabilities held in memory: 2 GB, and as much again while they are joined
 
@@ -42,13 +40,12 @@ def calibration_table(source: Any, **keywords: Unpack[TableOptions]) -> Calibrat
     return dataclasses.replace(calibrated(batch, summary), columns=summary.columns)
 
 
-def compare_table(
-    *sources: Any, models: Sequence[Columns] | None = None, **keywords: Unpack[TableOptions]
-) -> Comparison:
+def compare_table(*sources: Any, models: Models | None = None, **keywords: Unpack[TableOptions]) -> Comparison:
     """`compare` for files or data frames, which are streamed.
 
     Args:
         sources: One for each model, paired by `id` or else by position; or one that holds all the models.
+            A dict of sources names the models, as does a dict in `models`.
         models: Each model's columns. If left out with a single source, all that could be a model's are compared.
         keywords: As in `evaluate_table`. `drop_missing` keeps the rows that every model has.
     """

@@ -29,6 +29,7 @@ def evaluate_table(
     na: str | Sequence[str] = (),
     drop_missing: bool = False,
     encoding: str | None = None,
+    sheet: str | None = None,
     rows: str | os.PathLike[str] | None = None,
     progress: Callable[[int, float], None] | None = None,
     scheduler: Any = None,
@@ -47,6 +48,7 @@ def evaluate_table(
         na: More words for a missing value.
         drop_missing: Leave out the rows that have a missing value, and count them, rather than refuse them.
         encoding: Of text files that are not UTF-8.
+        sheet: Of a workbook that has several tables.
         rows: A CSV or Parquet file to write each row's loss to. It appears whole or not at all.
         progress: Called now and then with the rows scored so far and the share of the work that is done.
         scheduler: The address of a Dask cluster, or a client for one, to spread the files over.
@@ -64,6 +66,7 @@ def evaluate_table(
         "na": na,
         "drop_missing": drop_missing,
         "encoding": encoding,
+        "sheet": sheet,
         "progress": progress,
         **options,
     }

@@ -51,6 +51,7 @@ _SHARED: dict[str, tuple[str, Any, str | None, str]] = {
     "na": ("--na", list[str], "TEXT", "One more word for a missing value. May be repeated."),
     "drop_missing": ("--drop-missing", bool, None, "Leave out the rows that have a missing value, and count them."),
     "encoding": ("--encoding", str, "NAME", "The encoding of text files that are not UTF-8, such as cp1252."),
+    "sheet": ("--sheet", str, "NAME", "The sheet to read, in a workbook that has several tables."),
     "logits": ("--logits", bool, None, "The values are logits, not probabilities."),
     "multilabel": ("--multilabel", bool, None, "Each column is its own yes/no outcome."),
     "renormalize": ("--renormalize", bool, None, "Divide each row by its sum."),

@@ -16,6 +16,7 @@ from logloss.tables.table import name_of
 
 class DaskFrame:
     name = NAME
+    vectors: Sequence[str] = ()
 
     def __init__(self, frame: Any, scheduler: Any = None) -> None:
         if getattr(frame, "ndim", None) != 2 or not hasattr(frame, "columns"):
@@ -45,6 +46,8 @@ def _on_frame(work: Work[Value], part: Any) -> Outcome[Value]:
 
 class DaskFiles:
     """A task for each file. Workers must find the files where the driver does."""
+
+    vectors: Sequence[str] = ()
 
     def __init__(self, paths: Sequence[str], scheduler: Any) -> None:
         if odd := [path for path in paths if not os.path.isfile(path)]:

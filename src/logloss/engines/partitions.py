@@ -1,24 +1,26 @@
 """What every engine provides, and how results and bad rows come back from it."""
 
 import dataclasses
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from logloss.errors import InputError
 from logloss.jit.threads import one_thread
+from logloss.tables.sample import MOST_ROWS
 
 Value = TypeVar("Value")
 Work = Callable[[Any], Value | None]  # of a partition; None if it has nothing to add
 Merge = Callable[[Value, Value], Value]  # of the earlier rows' value and the later rows'
 
 FAN_IN = 32  # results that one task merges
-HEAD_ROWS = 1000  # the most that the driver is shown, to work out the columns
+HEAD_ROWS = MOST_ROWS  # the most that the driver is shown, to work out the columns
 
 
 class Partitions(Protocol):
     """A table in parts. Each is a path, a pandas frame or an Arrow table."""
 
     name: str  # for messages
+    vectors: Sequence[str]  # the columns that hold Spark ML vectors
 
     def head(self) -> Any:
         """The first file, or the first rows, which may be none."""

@@ -7,7 +7,7 @@ import itertools
 import operator
 import pickle
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -38,7 +38,9 @@ class SparkFrame:
         self._names = frame.columns
         self._frame = frame.toDF(*(f"c{index}" for index in range(len(self._names))))  # dots and repeats are no issue
         self._types = [field.dataType for field in self._frame.schema]
-        self.vectors = [name for name, kind in zip(self._names, self._types, strict=True) if _is_vector(kind)]
+        self.vectors: Sequence[str] = [
+            name for name, kind in zip(self._names, self._types, strict=True) if _is_vector(kind)
+        ]
         frame, names = self._selected(None)
         self._head = frame.limit(HEAD_ROWS).toArrow().rename_columns(names)
 

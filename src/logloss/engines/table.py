@@ -44,6 +44,7 @@ class Part(Table):
         self.known = dataclasses.replace(known, names=self.names)
 
     def types_of(self, name: str) -> set[str]:
+        """Asking also marks the column as in use, so that `Whole` has the partitions read it."""
         types = self.known.types | {(name, kind) for kind in super().types_of(name)}
         self.known = dataclasses.replace(self.known, types=types)
         return {kind for column, kind in types if column == name}
@@ -93,9 +94,9 @@ class Whole(Part):
                 break
         return sample or {}
 
-    def distinct(self, name: str) -> Iterator[str]:
+    def distinct(self, name: str, filtered: bool = True) -> Iterator[str]:
         seen: set[str] = set()
-        for labels in self._widening(functools.partial(_distinct, name), _together, [name]):
+        for labels in self._widening(functools.partial(_distinct, name, filtered), _together, [name]):
             yield from (label for label in labels or () if label not in seen)
             seen.update(labels or ())
 
@@ -130,8 +131,8 @@ def _longer(first: Sample, second: Sample) -> Sample:
     }
 
 
-def _distinct(name: str, part: Part) -> list[str]:
-    return list(itertools.islice(part.distinct(name), _MOST_LABELS))
+def _distinct(name: str, filtered: bool, part: Part) -> list[str]:
+    return list(itertools.islice(part.distinct(name, filtered), _MOST_LABELS))
 
 
 def _together(first: list[str], second: list[str]) -> list[str]:

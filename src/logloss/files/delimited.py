@@ -1,9 +1,13 @@
 """CSV, TSV and their relatives."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
+
+import duckdb
 
 from logloss.errors import InputError
 from logloss.files.database import Database, literal
@@ -15,10 +19,12 @@ from logloss.files.text import first_lines, is_untidy, last_lines, open_text, ti
 HEAD_LINES = 200
 
 _TOTALS = re.compile(
-    r"(grand |sub ?)?(totals?|sum|average|avg|mean|overall"
+    r"(grand |sub ?)?(totals?|sum|average|avg|mean|overall|all|median|sd|std|stdev|min|max|count"
     r"|summe|gesamt|mittelwert|moyenne|promedio|合计|合計|总计|平均)\W*",
     re.IGNORECASE,
 )
+_COMMON_WORDS = re.compile("all|sd|min|max|count", re.IGNORECASE)  # these may be a name or a class too
+_SUMMARY_ROWS = 8
 
 
 def open_delimited(file: File, database: Database, line_word: str = "line") -> Source:
@@ -36,13 +42,17 @@ def open_delimited(file: File, database: Database, line_word: str = "line") -> S
     skipped = outline.header.last_line
     if outline.titles or is_untidy(file, tail) or _has_odd_quotes("".join(head[:skipped]), outline.dialect):
         file = tidy_copy(file, database, blank_first=skipped)
-    columns = ", ".join(f"c{index}: '{TEXT}'" for index in range(outline.width))
+    relation = _relation(file, outline)
+    if outline.dialect.separator in "\t|" and _has_free_text(outline):
+        # Such files are often written without quoting, and one quote in a text would swallow the rows up to the next.
+        bare = replace(outline, dialect=replace(outline.dialect, quoted=False))
+        with contextlib.suppress(duckdb.InvalidInputException):  # some cell does hold a separator or a line end
+            database.rows(f"SELECT count(c{outline.width - 1}) FROM {_relation(file, bare)}")
+            outline, relation = bare, _relation(file, bare)
     rows = _Rows(file, outline, line_word)
     return Source(
         file.name,
-        f"read_csv({file.sql}, {file.sql_options}, auto_detect = false, columns = {{{columns}}}, header = false,"
-        f" skip = {skipped}, delim = {literal(outline.dialect.separator)}, quote = '\"',"
-        f" escape = {literal(outline.dialect.escape)}, strict_mode = true, max_line_size = {LONGEST_LINE})",
+        relation,
         outline.names,
         (TEXT,) * outline.width,
         locate=rows.locate,
@@ -54,6 +64,26 @@ def open_delimited(file: File, database: Database, line_word: str = "line") -> S
     )
 
 
+def _relation(file: File, outline: Outline) -> str:
+    dialect, names = outline.dialect, [f"c{index}" for index in range(outline.width)]
+    columns = ", ".join(f"{name}: '{TEXT}'" for name in names)
+    quote, escape = ('"', dialect.escape) if dialect.quoted else ("", "")
+    read = (
+        f"read_csv({file.sql}, {file.sql_options}, auto_detect = false, columns = {{{columns}}}, header = false,"
+        f" skip = {outline.header.last_line}, delim = {literal(dialect.separator)}, quote = {literal(quote)},"
+        f" escape = {literal(escape)}, strict_mode = true, max_line_size = {LONGEST_LINE})"
+    )
+    if dialect.quoted:
+        return read
+    inner = literal(dialect.escape + '"')
+    cells = (f"""if({c} LIKE '"%"', nullif(replace({c}[2:-2], {inner}, '"'), ''), {c}) AS {c}""" for c in names)
+    return f"(SELECT {', '.join(cells)} FROM {read})"
+
+
+def _has_free_text(outline: Outline) -> bool:
+    return any(" " in cell or '"' in cell for record in outline.body for cell in record.cells)
+
+
 def _has_odd_quotes(header: str, dialect: Dialect) -> bool:
     """When DuckDB skips a line with a stray quote, it skips rows up to the next quote as well."""
     cells = header.strip("\r\n").split(dialect.separator)
@@ -61,14 +91,25 @@ def _has_odd_quotes(header: str, dialect: Dialect) -> bool:
 
 
 def _totals(outline: Outline, tail: Sequence[bytes]) -> tuple[int, str] | None:
-    """A word such as Total that opens the last row, and is not an ordinary value of its column."""
+    """The column and the text that mark one of the last rows as a summary, and that no other row is seen to have.
+
+    That is a word such as Total at its start or, if it starts with a gap, a fraction below a column of 0 and 1.
+    """
     lines = (line.decode(errors="replace") for line in tail)
-    ending = [record for record in outline.dialect.records(lines) if record.filled]
-    if not ending:
-        return None
-    column, word = next((index, cell) for index, cell in enumerate(ending[-1].cells) if cell)
-    others = (record.cells[column : column + 1] for record in (*outline.body[:-1], *ending[:-1]))
-    return (column, word) if _TOTALS.fullmatch(word) and column < outline.width and [word] not in others else None
+    ending = [record.cells for record in outline.dialect.records(lines) if record.filled]
+    seen = [*(record.cells for record in outline.body if record.cells not in ending[-_SUMMARY_ROWS:]), *ending]
+    for back, cells in enumerate(reversed(ending[-_SUMMARY_ROWS:]), 1):
+        others, above = [row for row in seen if row is not cells], seen[:-back]
+        first, word = next((index, cell) for index, cell in enumerate(cells) if cell)
+        if first < outline.width and _TOTALS.fullmatch(word) and not any(row[first:][:1] == [word] for row in others):
+            is_among_numbers = all(re.fullmatch(r"[-\d.,]*", "".join(row[first:][:1])) for row in above)
+            if is_among_numbers or (back == 1 and not _COMMON_WORDS.fullmatch(word)):
+                return first, word
+        if first and above and all(row[0] for row in above):
+            for column, cell in enumerate(cells[: outline.width]):
+                if re.fullmatch(r"0?[.,]\d+", cell) and all(row[column:][:1] in (["0"], ["1"]) for row in above):
+                    return column, cell
+    return None
 
 
 class _Rows:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from logloss.files.source import LONGEST_LINE
 from logloss.files.text import BLANK
@@ -46,12 +46,14 @@ class Record(NamedTuple):
 class Dialect:
     separator: str
     escape: str = '"'
+    quoted: bool = True  # if not, every separator and line end counts, and quotes only wrap a cell
 
     def records(self, lines: Iterable[str]) -> Iterator[Record]:
         """For the first lines and for messages only; DuckDB reads the data."""
         csv.field_size_limit(max(csv.field_size_limit(), 8 * LONGEST_LINE))
         escape = None if self.escape == '"' else self.escape
-        reader = csv.reader(lines, delimiter=self.separator, escapechar=escape, skipinitialspace=True)
+        quoting: dict[str, Any] = {"escapechar": escape} if self.quoted else {"quoting": csv.QUOTE_NONE}
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, **quoting)
         start = 1
         for cells in reader:
             yield Record(start, reader.line_num, [cell.strip(BLANK + "\ufeff\xa0") for cell in cells])

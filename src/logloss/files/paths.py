@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import sys
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from logloss.files.database import Database, literal
 
 STANDARD_INPUT = "-"
 MAGIC_BYTES = 8
+_MARKER = re.compile(r"_(SUCCESS|metadata|common_metadata|(started|committed)_.*)")
 
 Compression = Literal["gzip", "zstd"] | None
 
@@ -45,17 +47,31 @@ class File:
 
 
 def expand(pattern: str | os.PathLike[str]) -> list[str]:
-    """The files that a path or a pattern stands for, in order of name."""
+    """The files that a path, a pattern or a folder of parts stands for, in order of name."""
     name = os.path.expanduser(pattern)
     if os.path.isdir(name):
-        raise InputError(f"{name} is a folder. Name its files, as in '{os.path.join(name, '*.parquet')}'.")
+        if parts := _files_matching(os.path.join(glob.escape(name), "**", "part[-.]*")):
+            return parts
+        raise InputError(
+            f"{name} is a folder, but not of parts. Name its files, as in '{os.path.join(name, '*.csv')}'."
+        )
     if name == STANDARD_INPUT or os.path.exists(name):
         return [name]
-    if matches := sorted(match for match in glob.glob(name, recursive=True) if not os.path.isdir(match)):
+    if matches := _files_matching(name):
         return matches
     if "://" in name:
         raise InputError(f"{name} is not a local file.", "Download it, or pipe it to standard input.")
     raise InputError(f"No file matches {name}." if glob.escape(name) != name else f"There is no file {name}.")
+
+
+def _files_matching(pattern: str) -> list[str]:
+    """Without what Spark and Dask write beside the data: markers, metadata, unfinished work and empty parts."""
+
+    def is_data(path: Path) -> bool:
+        is_empty_part = path.name.startswith("part") and path.is_file() and path.stat().st_size == 0
+        return not (path.is_dir() or is_empty_part or _MARKER.fullmatch(path.name) or "_temporary" in path.parts)
+
+    return sorted(match for match in glob.glob(pattern, recursive=True) if is_data(Path(match)))
 
 
 def fetch(name: str, database: Database) -> File:

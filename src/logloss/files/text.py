@@ -34,9 +34,12 @@ def first_lines(file: File, most_lines: int) -> list[str]:
 
 
 def last_lines(file: File) -> list[bytes]:
-    """The whole lines among the last bytes. None of a large compressed file, as that would mean reading it all."""
+    """The whole lines among the last bytes. None of a large gzip file, as that would mean reading it all.
+
+    A zstd file is read to its end whatever its size, because DuckDB does not notice if one is cut short.
+    """
     size, room = file.path.stat().st_size, LONGEST_LINE + _GLANCE
-    if file.compression and size > _SMALL_FILE:
+    if file.compression == "gzip" and size > _SMALL_FILE:
         return []
     with file.open() as stream:
         if not file.compression:

@@ -11,12 +11,13 @@ from logloss.files.database import Database, reason
 from logloss.files.delimited import open_delimited
 from logloss.files.paths import File
 from logloss.files.source import Source
+from logloss.phrases import listed
 
 LARGEST_WORKBOOK = 500_000_000  # bytes, unpacked; a sheet is held in memory while it is converted
 
 
-def open_workbook(file: File, database: Database) -> Source:
-    name, rows = _only_sheet(file)
+def open_workbook(file: File, database: Database, sheet: str | None) -> Source:
+    name, rows = _read_sheet(file, sheet)
     path = database.scratch_file()
     with path.open("w", encoding="utf-8", newline="") as copy:
         writer = csv.writer(copy, delimiter="\t", lineterminator="\n", quoting=csv.QUOTE_ALL)
@@ -25,7 +26,7 @@ def open_workbook(file: File, database: Database) -> Source:
     return dataclasses.replace(source, decimal_mark=".")
 
 
-def _only_sheet(file: File) -> tuple[str, list[list[Any]]]:
+def _read_sheet(file: File, wanted: str | None) -> tuple[str, list[list[Any]]]:
     require("xlsx")
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -40,15 +41,23 @@ def _only_sheet(file: File) -> tuple[str, list[list[Any]]]:
             CalamineWorkbook.from_filelike(stream) as workbook,
         ):
             shown = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
+            named = [name for name in workbook.sheet_names if name.casefold() == (wanted or "").casefold()]
+            if wanted and not named:
+                raise InputError(f"No sheet is called {wanted!r}. There are {listed(shown)}.", place=file.name)
+            sheets = [workbook.get_sheet_by_name(name, load_merged_cells=True) for name in named or shown]
     except (CalamineError, zipfile.BadZipFile) as error:
         problem = f"Cannot be read as a workbook: {reason(error)}."
         raise InputError(problem, "If it is an archive, unpack it first.", place=file.name) from None
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
     if len(tables) != 1:
         problem = f"The workbook has {len(tables)} sheets with a table: {', '.join(sheet.name for sheet in tables)}."
-        raise InputError(problem, "Save the one to score by itself.", place=file.name)
-    return tables[0].name, tables[0].to_python(skip_empty_area=False)
+        raise InputError(problem, "Name one with sheet=.", place=file.name)
+    rows = tables[0].to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in tables[0].merged_cell_ranges:
+        if left == right and top < len(rows) and left < len(rows[top]):  # a merge across columns is a title
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return tables[0].name, rows
 
 
 def _text(value: object) -> str:

@@ -85,6 +85,8 @@ def read_numpy(array: Array, keys: bool = False) -> Data:
 
 def _read_labels(array: Array, keys: bool) -> Data:
     flat = array.ravel()
+    if array.ndim == 1 and array.size and not keys and isinstance(flat[0], list | np.ndarray):  # a column of lists
+        return read_sequence(flat.tolist(), keys)
     only_numbers = array.dtype == object and array.size and not isinstance(flat[0], str)
     if only_numbers and not keys and set(map(type, flat)) <= {bool, int, float}:
         numbers = np.array(flat.tolist())

@@ -24,6 +24,8 @@ def read_arrow(source: Any, keys: bool) -> Data:
     kind = array.type
     if len(array) == 0:
         return Data(np.empty(0), (0,))
+    if pa.types.is_struct(kind):
+        raise InputError(f"Expected plain values, not {kind}.", "Give the fields as the columns of a data frame.")
     if hasattr(kind, "value_field"):
         rows = _matrix(array)
         return Data(rows, rows.shape, epsilon=_epsilon(kind.value_type))

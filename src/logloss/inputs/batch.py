@@ -17,6 +17,7 @@ from logloss.inputs.containers import read
 from logloss.inputs.matrices import read_multilabel, read_shares
 from logloss.inputs.order import Reading
 from logloss.inputs.truth import IGNORED, Context, Form, Truth, has_fraction, read_column, swapped_arguments
+from logloss.names import is_plain_range, misplaced
 from logloss.options import DEFAULT_EPS, SUM_SLACK, Options
 from logloss.phrases import listed
 
@@ -195,7 +196,18 @@ def _in_settled_order(values: Rows, names: Sequence[Hashable] | None, settled: C
         return values
     if max(math.prod(values.shape[1:]), 2) != len(settled.labels):
         raise InputError(f"This batch has shape {values.shape}, but earlier ones had {len(settled.labels):,} classes.")
-    if names is None or settled.headers is None or names == settled.headers:
+    if names is None or names == settled.headers:
+        return values
+    if settled.headers is None:
+        if (
+            len(names) > 1
+            and settled.reason != "classes"
+            and not is_plain_range(names)
+            and misplaced(settled.names, names)
+        ):
+            raise InputError(
+                f"This batch has the columns {listed(names)}, but earlier ones stood for {listed(settled.names)}."
+            )
         return values
     if set(names) == set(settled.headers) and len(set(names)) == len(names):
         order = [names.index(header) for header in settled.headers]
@@ -238,7 +250,7 @@ def check_row_order(index: Any, other: Any, what: str) -> None:
     if not plain_range and index.nlevels == other.nlevels and index.isin(other).all() and other.isin(index).all():
         row = next(row for row, (key, other_key) in enumerate(zip(index, other, strict=True)) if key != other_key)
         raise InputError(
-            f"The truth's index is {index[row]!r} here, but that of the {what} is {other[row]!r}: "
+            f"The index of the {what} is {other[row]} here, where that of the other rows is {index[row]}: "
             "they hold the same keys in another order.",
             "Pair the rows by key with .reindex(), or by position with .to_numpy().",
             row,

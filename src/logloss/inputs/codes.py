@@ -46,7 +46,10 @@ def _extremes(numbers: Array) -> tuple[int, int]:
 def as_objects(levels: Array) -> list[Any]:
     """Plain Python values, with None for every kind of missing."""
     if levels.dtype.kind == "M" and np.datetime_data(levels.dtype)[0] == "ns":
-        levels = levels.astype("datetime64[us]")  # which `tolist` would otherwise turn into integers
+        coarse = levels.astype("datetime64[us]")  # which `tolist` would otherwise turn into integers
+        if not np.array_equal(coarse, levels, equal_nan=True):
+            return [None if np.isnat(level) else level for level in levels]
+        levels = coarse
     items: list[Any] = levels.tolist()
     return [None if item != item else item for item in items] if levels.dtype.kind == "f" else items
 

@@ -50,7 +50,9 @@ def _reader_of(container: Any) -> Reader:
     if is_frame(container):
         return lambda frame, keys: _read_frame(frame)
     if _is(container, "scipy.sparse", "spmatrix", "sparray"):
-        return lambda matrix, keys: Data(from_tensor(matrix.tocsr(), lambda block: block.toarray()), matrix.shape)
+        return lambda matrix, keys: Data(
+            from_tensor(matrix.tocsr(), lambda block: native(block.toarray())), matrix.shape
+        )
     if _is(container, "jax", "Array"):
         return _read_jax
     return lambda other, keys: read_numpy(np.asarray(other), keys)

@@ -48,7 +48,7 @@ def _truth_fault(batch: Batch, row: int) -> InputError | None:
         if _all_whole(batch):
             return InputError(f"The truth is {share}, while every prediction is a whole number.", SWAPPED)
         return InputError(
-            f"The truth is {share:g}, outside [0, 1].",
+            f"The truth is {share:.12g}, outside [0, 1].",
             f"If that marks what to leave out, pass ignore={share:g}." if share.is_integer() else "",
         )
     return InputError(

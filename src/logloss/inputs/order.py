@@ -1,14 +1,15 @@
 """Which column is which class. The first rule that applies decides; input with two readings is refused."""
 
+import contextlib
 import enum
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Sequence, Set
 from typing import Any, NamedTuple
 
 from logloss.errors import InputError
 from logloss.inputs.classes import Classes, Unseen
 from logloss.inputs.codes import as_objects, encode
 from logloss.inputs.containers import read
-from logloss.names import match_columns, misplaced, name_key, named_positive
+from logloss.names import is_plain_range, match_columns, misplaced, name_key, named_positive
 from logloss.options import Options
 from logloss.phrases import listed
 
@@ -53,7 +54,9 @@ def decide(evidence: Evidence, options: Options, reading: Reading) -> Classes:
 
 
 def option_labels(labels: Any) -> list[Any]:
-    coded = encode(read(list(labels) if isinstance(labels, set | frozenset) else labels, keys=True).rows)
+    if isinstance(labels, Set):
+        labels = _sorted(list(labels), _SAY_CLASSES) if isinstance(labels, set | frozenset) else list(labels)
+    coded = encode(read(labels, keys=True).rows)
     return as_objects(coded.levels[coded.codes[:].ravel()])
 
 
@@ -126,6 +129,7 @@ def _from_stream(evidence: Evidence, reading: Reading) -> Classes:
             return Classes((Unseen(("0", "-1")), Unseen(("1",))), "the labels, which explain themselves")
         present = [int(key) if key.removeprefix("-").isdecimal() else key for key in keys]
     if all(map(_is_whole, present)):
+        _check_names_agree(range(evidence.class_count), evidence)
         return Classes(range(evidence.class_count), "the labels, which are column numbers")
     raise InputError(
         f"Nothing says which column stands for which of the labels {listed(evidence.present)}.", evidence.say_which
@@ -141,6 +145,7 @@ def _from_truth(evidence: Evidence, options: Options, reading: Reading) -> Class
         labels = _sorted(present, evidence.say_which)
         if reading is not Reading.SKLEARN:
             _check_no_other_order(labels, evidence)
+            _check_names_agree(labels, evidence)
         assumed = reading is Reading.WHOLE and evidence.width == 1 and not all(map(_is_whole, labels))
         return Classes(tuple(labels), "the sorted labels", assumed)
     if len(present) > count:
@@ -153,8 +158,9 @@ def _from_truth(evidence: Evidence, options: Options, reading: Reading) -> Class
         )
     counts_from_zero = count == 2 or options.get("logits") or 0 in present or options.get("ignore") == 0 or not present
     if counts_from_zero and all(_is_whole(label) and 0 <= label < count for label in present):
-        if evidence.categories is not None and reading is not Reading.SKLEARN:
+        if reading is not Reading.SKLEARN:
             _check_no_other_order(sorted(present), evidence)
+            _check_names_agree(range(count), evidence)
         return Classes(range(count), "the labels, which are column numbers")
     raise InputError(
         f"The truth holds only {listed(present)} of {count:,} classes, so the columns' classes cannot be told from it.",
@@ -186,11 +192,14 @@ def _other_orders(labels: list[Any], evidence: Evidence) -> list[tuple[str, list
     if evidence.categories is not None:
         known = set(labels)
         orders.append(("their categories are ordered", [label for label in evidence.categories if label in known]))
-    if not all(isinstance(label, str) for label in labels):
-        return orders
-    try:
-        orders.append(("as numbers they are", sorted(labels, key=float)))
-    except ValueError:
-        if evidence.width > 1 and evidence.names is not None and misplaced(labels, evidence.names):
-            orders.append(("the columns are named", list(evidence.names)))
+    if all(isinstance(label, str) for label in labels):
+        with contextlib.suppress(ValueError):
+            orders.append(("as numbers they are", sorted(labels, key=float)))
     return orders
+
+
+def _check_names_agree(labels: Sequence[Any], evidence: Evidence) -> None:
+    names = evidence.names
+    if evidence.present and evidence.width > 1 and names and not is_plain_range(names) and misplaced(labels, names):
+        problem = f"In order, the labels are {listed(labels)}, but the columns are named {listed(names)}."
+        raise InputError(problem, _SAY_CLASSES)

@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Compiled code never allocates, so it needs no reference counts. No fastmath: it deletes NaN checks and compensation.
 _FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_COMPILED_LAYERS = ("jit", "inputs", "kernels", "tally", "analysis")
+_COMPILED = ("options.py", "jit/*.py", "inputs/*.py", "kernels/*.py", "tally/*.py")  # constants are compiled in too
 
 
 def inline(function: Function) -> Function:
@@ -38,7 +38,7 @@ def kernel(function: Function) -> Function:
 @functools.cache
 def _source_digest() -> bytes:
     package = Path(__file__).parent.parent
-    files = sorted(file for layer in _COMPILED_LAYERS for file in (package / layer).glob("*.py"))
+    files = sorted(file for pattern in _COMPILED for file in package.glob(pattern))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 

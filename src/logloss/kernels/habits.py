@@ -29,7 +29,8 @@ def imitated(batch: Batch, convention: Convention) -> Batch:
         return probabilities / sums[:, None]
 
     with np.errstate(all="ignore"):
-        if batch.eps < np.finfo(float_type).tiny and not convention.ceiling:  # such a floor acts on the logarithm
+        # Such a floor acts on the logarithm, or in a tool that works in doubles.
+        if (batch.eps < np.finfo(float_type).tiny and not convention.ceiling) or float_type(batch.eps) == 0:
             float_type = np.float64
         if yes_or_no:
             yes = clipped(values) if convention.clips_before_complement else values

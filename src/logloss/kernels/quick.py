@@ -1,7 +1,7 @@
 """A short cut for small arrays, where reading a batch would take ten times as long as scoring it.
 
-It asks the same kernels, and only where labels are column numbers beyond doubt. For anything else, bad rows included,
-it gives None and leaves the verdict to the full rules.
+It asks the same kernels, and only where the rules in `inputs/order.py` would take labels as column numbers. For
+anything else, bad rows included, it gives None and leaves the verdict to the full rules.
 """
 
 import functools
@@ -66,6 +66,6 @@ def quick_mean_of(truth: Data, values: Data, weights: Data | None, logits: bool)
     return quick_mean(truth.rows, values.rows, None if weights is None else weights.rows, logits)
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=64, typed=True)
 def _names_a_class(name: Hashable) -> bool:
     return named_positive((0, 1), name) is not None

@@ -4,7 +4,7 @@ import io
 import math
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
 import jinja2
@@ -13,14 +13,13 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from logloss.analysis.comparison import shown_p
-from logloss.api.reading import TableOptions, open_survey
+from logloss.api.reading import Models, TableOptions, open_survey
 from logloss.files.export import replacing
 from logloss.phrases import count
 from logloss.report import plots
 from logloss.report.contents import Contents, gathered
 from logloss.summary import display
 from logloss.summary.records import SHOWN, spelt_columns
-from logloss.tables.request import Columns
 from logloss.tables.table import paths_in
 
 _PLOT_WIDTH = 5.0  # inches; still legible when a phone shrinks it
@@ -30,7 +29,7 @@ _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "logloss", "font.family": "san
 def write_report(
     *sources: Any,
     output: str | os.PathLike[str],
-    models: Sequence[Columns] | None = None,
+    models: Models | None = None,
     **keywords: Unpack[TableOptions],
 ) -> str:
     """Write a report on one model or several, and return its verdict. The file appears whole or not at all.

@@ -23,7 +23,7 @@ _GREY = "#6b7280"
 
 def plot_loss(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" = None) -> "Axes":
     """Each model's loss and 95% interval, beside the baseline."""
-    named, ax = _by_name(summaries), _axes(ax)
+    named, ax = _by_name(summaries, Summary), _axes(ax)
     for row, summary in enumerate(named.values()):
         _dots(ax, row, [row], [summary.log_loss], [summary.interval])
     baseline = ax.axvline(next(iter(named.values())).baseline, color=_GREY, linestyle="--", linewidth=1)
@@ -33,7 +33,7 @@ def plot_loss(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" = No
 
 def plot_by_class(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" = None) -> "Axes":
     """The mean loss of each class's rows. Of many classes, the first model's worst."""
-    named, ax = _by_name(summaries), _axes(ax)
+    named, ax = _by_name(summaries, Summary), _axes(ax)
     classes = [name for name, _ in next(iter(named.values())).shown_classes()]
     marks = {
         name: _dots(
@@ -47,7 +47,7 @@ def plot_by_class(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" 
 
 def plot_by_group(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" = None) -> "Axes":
     """Each group's loss, 95% interval and baseline. Of many groups, the first model's worst."""
-    named = _by_name(summaries)
+    named = _by_name(summaries, Summary)
     if len(keys := {frozenset(summary.groups) for summary in named.values()}) != 1 or not keys.pop():
         raise InputError("The summaries have no groups, or different ones.", "Evaluate each with the same by=.")
     ax = _axes(ax)
@@ -65,7 +65,7 @@ def plot_by_group(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" 
 
 def plot_reliability(calibrations: Calibration | Mapping[str, Calibration], ax: "Axes | None" = None) -> "Axes":
     """How often events happened, against their predicted probability. A dot's area shows its share of the rows."""
-    named, ax = _by_name(calibrations), _axes(ax)
+    named, ax = _by_name(calibrations, Calibration), _axes(ax)
     marks: dict[str, Any] = {}
     for model, (name, calibration) in enumerate(named.items()):
         curve, colour = calibration.curve, _COLOURS[model % len(_COLOURS)]
@@ -84,8 +84,11 @@ def plot_reliability(calibrations: Calibration | Mapping[str, Calibration], ax: 
     return ax
 
 
-def _by_name(results: Result | Mapping[str, Result]) -> Mapping[str, Result]:
-    return results if isinstance(results, Mapping) else {"model": results}
+def _by_name(results: Result | Mapping[str, Result], kind: type[Result]) -> Mapping[str, Result]:
+    named = results if isinstance(results, Mapping) else {"model": results}
+    if not named or not all(isinstance(result, kind) for result in named.values()):
+        raise TypeError(f"This plot takes a {kind.__name__}, or a dict of them by name.")
+    return named
 
 
 def _axes(ax: "Axes | None") -> "Axes":

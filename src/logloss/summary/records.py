@@ -189,7 +189,7 @@ class Groups(Mapping[Hashable, Summary]):
 
     def __repr__(self) -> str:
         return (
-            f"<{count(len(self), 'group')}: {', '.join(map(label, self._keys(slice(8))))}{', ...' * (len(self) > 8)}>"
+            f"<{count(len(self), 'group')}: {'; '.join(map(label, self._keys(slice(8))))}{'; ...' * (len(self) > 8)}>"
         )
 
     def worst(self, most: int) -> list[tuple[Hashable, Summary]]:

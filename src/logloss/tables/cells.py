@@ -18,6 +18,7 @@ _NAN = "'nan'::FLOAT"
 _SPACE = r"[\s\pZ\x{200B}\x{FEFF}]"
 # With both marks, or with spaces, thousands have one reading.
 _GROUPED = r"'[-+]?\d{1,3}((,\d{3})+[.]\d+|([.]\d{3})+,\d+|([\pZ'']\d{3})+([.,]\d+)?)'"
+_ROUND_NUMBER = r"'[1-9]([.][0-9]{1,4})?e[+](0[5-9]|1[0-4])'"
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN")
 
 
@@ -100,9 +101,13 @@ class Cells:
         return f"CASE WHEN lower({text}) NOT IN ({literals(self.na)}) THEN {value} END" if self.na else value
 
     def id(self, column: int) -> str:
-        """Always text, so long ids and leading zeros survive; `7.0`, which pandas writes beside a gap, is `7`."""
+        """Always text, so long ids and leading zeros survive. pandas' `7.0` is `7`, and R's `1e+05` is `100000`."""
         text = self.key(column, as_text=True)
-        return f"CASE WHEN suffix({text}, '.0') THEN regexp_replace({text}, '^(-?[0-9]+)[.]0$', '\\1') ELSE {text} END"
+        return (
+            f"CASE WHEN suffix({text}, '.0') THEN regexp_replace({text}, '^(-?[0-9]+)[.]0$', '\\1')"
+            f" WHEN contains({Source.column(column)}::{TEXT}, 'e+') AND regexp_full_match({text}, {_ROUND_NUMBER})"
+            f" THEN {text}::DOUBLE::BIGINT::{TEXT} ELSE {text} END"
+        )
 
     def blank(self) -> str:
         """Whether the whole row is empty."""

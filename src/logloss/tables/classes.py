@@ -10,7 +10,7 @@ from logloss.options import Options
 from logloss.phrases import listed
 from logloss.tables.request import as_label, choose_one, spelled
 from logloss.tables.sample import Column
-from logloss.tables.table import Table
+from logloss.tables.table import EVERY_ROW, Table
 
 _WORD_PAIRS = {"yes": ("no", "yes"), "no": ("no", "yes"), "true": (False, True), "false": (False, True)}
 
@@ -57,6 +57,18 @@ def classes_of_columns(
         f"{fix}. If they are sorted:\n  {example}" if len(labels) == width <= 30 else f"{fix}.",
         place=place,
     )
+
+
+def refuse_hidden_zero(table: Table, truth: Column, labels: Sequence[Any], classes: Sequence[Any]) -> None:
+    """V1 and V2 may stand for 1 and 2, or count from 0. Only a label that the condition leaves out tells which."""
+    counts_from_one = set(classes) == set(range(1, len(classes) + 1)) and len(labels) < len(classes)
+    if counts_from_one and table.condition != EVERY_ROW and "0" in map(name_key, table.distinct(truth.name, False)):
+        readings = (list(range(len(classes))), list(classes))
+        raise InputError(
+            "The columns' names count from 1, but the rows that the condition leaves out have the label 0.",
+            choose_one([spelled("classes", reading) for reading in readings]),
+            place=table.name,
+        )
 
 
 def names_before_labels(labels: Sequence[Any], names: Sequence[str]) -> Options:

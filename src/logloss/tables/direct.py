@@ -55,7 +55,10 @@ def _keys(column: pa.ChunkedArray, field: Field, shared_type: str) -> pa.Chunked
 
     if _is_number(column.type):
         has_nan = pa.types.is_floating(column.type) and pc.any(pc.is_nan(column)).as_py()
-        return None if has_nan or shared_type == TEXT else column
+        if has_nan or shared_type == TEXT:
+            return None
+        shared = {"BIGINT": pa.int64(), "DOUBLE": pa.float64()}.get(shared_type, column.type)
+        return column.cast(shared, safe=False)
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if not (pa.types.is_string(kind) or pa.types.is_large_string(kind)) or column.nbytes >= 2**30:
         return None

@@ -17,19 +17,29 @@ NAME = "the table"
 
 def open_frame(frame: Any, database: Database) -> Source:
     """A pandas frame, a dict of columns, or anything that Arrow can take as a table, such as a Polars frame."""
+    if hasattr(type(frame), "__dask_graph__") or type(frame).__module__.startswith("pyspark."):
+        problem = "On Dask and Spark, only evaluate_table runs, and on one table."
+        raise InputError(problem, "Bring the rows here with .compute() or .toArrow(), or save them as Parquet.")
     pandas = sys.modules.get("pandas")
     try:
         table = _from_pandas(frame) if pandas and isinstance(frame, pandas.DataFrame) else pa.table(frame)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, KeyError) as error:
         problem = f"A {type(frame).__name__} cannot be read as a table: {error}."
         raise InputError(problem, "Pass a path or a data frame; collect a lazy frame first.") from None
     if not table.num_columns:
         raise InputError("The table has no columns.")
-    # DuckDB has no half floats, and would rename columns that differ only in letter case.
-    columns = [column.cast(pa.float32()) if pa.types.is_float16(column.type) else column for column in table.columns]
-    arrow = pa.table(columns, names=[f"c{index}" for index in range(len(columns))])
+    # DuckDB would rename columns that differ only in letter case.
+    arrow = pa.table(list(map(_readable, table.columns)), names=[f"c{index}" for index in range(table.num_columns)])
     names = tuple(name.strip() for name in table.column_names)
     return Source(NAME, database.view(arrow), names, _sql_types(arrow.schema), lambda row: f"row {row}", arrow=arrow)
+
+
+def _readable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """DuckDB has no half floats, and Arrow cannot look up the categories that Polars gives."""
+    kind = column.type
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        return column.cast(pa.dictionary(kind.index_type, pa.large_string()))
+    return column.cast(pa.float32()) if pa.types.is_float16(kind) else column
 
 
 @functools.lru_cache(maxsize=32)
@@ -46,6 +56,12 @@ def _from_pandas(frame: Any) -> pa.Table:
 
 
 def _column(series: Any) -> pa.Array:
+    kind = series.dtype.categories.dtype if series.dtype.name == "category" else series.dtype
+    if kind.name.startswith(("period", "interval")) or getattr(kind, "tz", None):  # keys, as pandas prints them
+        codes, levels = series.factorize()
+        return pa.DictionaryArray.from_arrays(
+            pa.array(codes, mask=codes < 0), pa.array(list(map(str, levels)), "string")
+        )
     if len(series) and series.dtype == np.float64 and not np.isnan((numbers := series.to_numpy()).max()):
         return pa.array(numbers)  # Arrow's own search for NaN takes as long as the loss
     try:

@@ -21,6 +21,7 @@ _PREDICTED = re.compile(r"pred|prob|logit|score|forecast|hat$|^p($|[\W\d_])", re
 _OBSERVED = re.compile(r"outcome|actual|true|truth|observed", re.IGNORECASE)
 _LAST_WORD = re.compile(r"(?<=[\W_])[^\W_]+$|\d+$")
 _BOOKKEEPING = re.compile(r"(sample|case|row)?[\W_]*(weights?|wt|id|index|k?fold|split|seed|unnamed: 0)", re.IGNORECASE)
+_NOT_GUESSED = ". A column of only 0 and 1, or of numbers outside [0, 1], is never taken unasked"
 
 
 def guess_truth(table: Table, taken: Sequence[str], probas: Sequence[str]) -> list[str]:
@@ -65,8 +66,8 @@ def guess_proba(table: Table, taken: Sequence[str], truth: Sequence[Column], opt
 def proba_readings(table: Table, taken: Sequence[str], truth: Sequence[Column], options: Options) -> list[list[str]]:
     """Each set of columns that could be one model's predictions."""
     free = _free_columns(table, taken)
-    lists = [[column.name] for column in free if column.list_width]
     unscaled = options.get("logits") or options.get("renormalize")
+    lists = [[column.name] for column in free if column.list_width and (unscaled or column.lists_fractions)]
     singles = [column for column in free if _could_be_proba(column, bool(unscaled))]
     classes = _class_count(truth)
     absent = [column for column in free if column.is_numeric and not column.known.any() and _is_like(column, singles)]
@@ -133,6 +134,6 @@ def _the_one(readings: Sequence[list[str]], option: str, table: Table) -> list[s
         raise InputError(f"More than one choice of columns could be {role}.", choose_one(choices), place=table.name)
     if not readings:
         problem = f"No column looks like {role}. There are {listed(table.names, 30)}."
-        other = ", or the file that has it with truth_file=" if option == "truth" else ""
+        other = ", or the file that has it with truth_file=" if option == "truth" else _NOT_GUESSED
         raise InputError(problem, f"Name it with {option}={other}.", place=table.name)
     return readings[0]

@@ -11,7 +11,7 @@ from logloss.files.database import reason
 from logloss.phrases import listed
 from logloss.tables.arrays import values
 from logloss.tables.query import KEPT, STATE, UNMATCHED, Field, alias, select
-from logloss.tables.stream import Batch, Counts, Numbering, batch_rows
+from logloss.tables.stream import Counts, Numbering, RawBatch, batch_rows
 
 BASE_MEMORY = 1 << 30  # bytes; with much less, DuckDB's join and sort fail rather than spill
 MEMORY_PER_THREAD = 128 << 20
@@ -31,7 +31,7 @@ class Join:
             for side in self._sides
         ]
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[RawBatch]:
         database = self._database
         database.limit_memory(BASE_MEMORY + MEMORY_PER_THREAD * database.threads)
         try:
@@ -46,7 +46,7 @@ class Join:
                         self._refuse_unmatched(side)
                     self._counts.extra -= len(positions) - positions.null_count
                 done += len(columns)
-                yield Batch(columns, None, done / sizes[0])
+                yield RawBatch(columns, None, done / sizes[0])
         except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
             raise InputError(f"The join ran out of room: {reason(error)}.", "Check the free space in TMPDIR.") from None
 
@@ -64,7 +64,7 @@ class Join:
         rows = f"SELECT rowid AS position, *{order} FROM side{side} WHERE {STATE} = {KEPT}"
         database.rows(f"CREATE OR REPLACE VIEW kept{side} AS {rows}")
         states = dict(database.rows(f"SELECT {STATE}, count(*) FROM side{side} GROUP BY ALL"))
-        self._counts.filtered += states.get(UNMATCHED, 0)
+        self._counts.filtered = max(self._counts.filtered, states.get(UNMATCHED, 0))  # the files share their rows
         size = int(states.get(KEPT, 0))
         if self._ids[side]:
             self._check_ids(side, size)

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from logloss.errors import InputError
-from logloss.names import abbreviated, class_names, pair_columns
+from logloss.names import abbreviated, class_names, misplaced, pair_columns
 from logloss.options import Options
 from logloss.phrases import listed
 from logloss.tables.classes import (
@@ -16,6 +16,7 @@ from logloss.tables.classes import (
     classes_of_columns,
     names_before_labels,
     plain_pair,
+    refuse_hidden_zero,
     refuse_many_classes,
     usual_labels,
 )
@@ -23,6 +24,8 @@ from logloss.tables.guess import guess_proba, guess_truth, proba_readings
 from logloss.tables.request import Columns, Request, as_list, choose_one, labels_in, spelled
 from logloss.tables.sample import Column
 from logloss.tables.table import Table
+
+_ID = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 
 Taken = Sequence[Sequence[str]]  # for each table, the columns that already have a role
 
@@ -59,6 +62,7 @@ class Layout:
     by: tuple[Pick, ...] = ()
     cluster: tuple[Pick, ...] = ()
     ids: tuple[Pick, ...] = ()  # one for each table; without them, tables are joined by position
+    witnesses: tuple[tuple[Pick, ...], ...] = ()  # shared columns that look like ids, which must then agree
 
 
 def choose_layout(
@@ -98,8 +102,9 @@ def choose_layout(
             proba, settled = _settle_classes(tables, truth, _proba(tables, index, spec, truth, taken, options), options)
             name = _model_name(table, spec or proba.names, len(tables) - truth_apart, len(specs))
             chosen.append(Model(name, proba, {**options, **settled}, own_truth))
+    witnesses = _witnesses(tables) if not ids and request.get("id") is None else ()
     is_numbers = _is_numbers(tables[0], truth, chosen, options)
-    return Layout(truth, is_numbers, tuple(chosen), weights[0] if weights else None, by, cluster, ids)
+    return Layout(truth, is_numbers, tuple(chosen), weights[0] if weights else None, by, cluster, ids, witnesses)
 
 
 def _model_name(table: Table, columns: Columns, tables: int, models_in_each: int) -> str:
@@ -154,7 +159,7 @@ def _keys(tables: Sequence[Table], columns: Any) -> tuple[Pick, ...]:
 
 def _ids(tables: Sequence[Table], columns: Columns | None, needed: bool) -> tuple[Pick, ...]:
     """Each table uses those of the names that it has; several make one id together."""
-    names = _split(tables, columns) or ([_guess_id(tables)] if needed else [])
+    names = [name for name in _split(tables, columns) if name] or ([_guess_id(tables)] if needed else [])
     if not names:
         return ()
     if unknown := [name for name in names if not any(table.has(name) for table in tables)]:
@@ -172,9 +177,18 @@ def _ids(tables: Sequence[Table], columns: Columns | None, needed: bool) -> tupl
     return tuple(ids)
 
 
+def _witnesses(tables: Sequence[Table]) -> tuple[tuple[Pick, ...], ...]:
+    names = dict.fromkeys(name for table in tables for name in table.names if _ID.search(name))
+    found = (
+        tuple(Pick(index, tuple(table.find([name]))) for index, table in enumerate(tables) if table.has(name))
+        for name in (names if len(tables) > 1 else ())
+    )
+    return tuple(dict.fromkeys(picks for picks in found if len(picks) > 1))
+
+
 def _guess_id(tables: Sequence[Table]) -> str:
     shared = [name for name in tables[0].names if name and all(table.has(name) for table in tables)]
-    named = [name for name in shared if re.search(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$", name)]
+    named = list(filter(_ID.search, shared))
     if len(named) == 1:
         return named[0]
     fix = choose_one([spelled("id", [name]) for name in named or shared]) if shared else "Name each file's with id=."
@@ -197,7 +211,9 @@ def _settle_classes(tables: Sequence[Table], truth: Pick, proba: Pick, options: 
     if not labels:
         raise InputError(f"{column.name!r} has no labels to score.", place=tables[0].name)
     if proba.width > 1:
-        return proba, classes_of_columns(labels, names, proba.width, options, tables[proba.table].name)
+        settled = classes_of_columns(labels, names, proba.width, options, tables[proba.table].name)
+        refuse_hidden_zero(tables[0], column, labels, settled["classes"])
+        return proba, settled
     single = tables[proba.table].sample[proba.names[0]]
     if not _is_soft(column):
         refuse_many_classes(column, labels, single, options, tables[0].name)
@@ -211,6 +227,9 @@ def _pair_with_truth(truth: Pick, proba: Pick, options: Options) -> tuple[Pick, 
     said = options.get("classes")
     classes = list(proba.names if said is None else said)
     order = pair_columns(truth.names, list(map(str, classes))) if len(classes) == proba.width else None
+    if order is None and misplaced(class_names(truth.names), classes) and said is None:
+        problem = f"The truth's columns ({listed(truth.names)}) only partly match {listed(proba.names)}."
+        raise InputError(problem, "Give the class of each probability column with classes=.")
     if order is not None:
         proba, classes = replace(proba, names=tuple(proba.names[index] for index in order)), [classes[i] for i in order]
     return proba, {"classes": class_names(truth.names) if said is None else classes, "labels": None}

@@ -13,7 +13,7 @@ from logloss.tables.table import EVERY_ROW, Table, index_in
 STATE = '"#state"'
 KEPT, BLANK, UNMATCHED = range(3)
 
-Kind = Literal["number", "numeric truth", "label", "group", "cluster", "id"]
+Kind = Literal["number", "numeric truth", "label", "group", "cluster", "id", "witness"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ def all_fields(layout: Layout) -> list[Field]:
         yield from (field for pick in layout.by for field in fields_of(pick, "group"))
         yield from (field for pick in layout.cluster for field in fields_of(pick, "cluster"))
         yield from (field for pick in layout.ids for field in fields_of(pick, "id"))
+        yield from (field for picks in layout.witnesses for pick in picks for field in fields_of(pick, "witness"))
 
     return list(dict.fromkeys(each()))
 
@@ -80,8 +81,9 @@ def _value(table: Table, cells: Cells, field: Field) -> str:
         return cells.numbers(index, f"{precision}[{field.list_width}]", field.list_width)
     if field.is_number:
         return f"({cells.number(index, is_truth=field.kind == 'numeric truth')})::{precision}"
-    if field.kind == "id":
+    if field.kind in ("id", "witness"):
         return cells.id(index)
     if (field.kind == "label" and not is_numeric(shared_type)) or (cells.plain and is_text_key(cells, field)):
         return f"{Source.column(index)}::{TEXT}"  # looked at later, once for each distinct value
-    return cells.key(index, as_text=shared_type == TEXT)
+    key = cells.key(index, as_text=shared_type == TEXT)
+    return f"({key})::{shared_type}" if shared_type in ("BIGINT", "DOUBLE") else key  # the sources' types may differ

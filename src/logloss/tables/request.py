@@ -20,6 +20,7 @@ class Request(TypedDict, total=False):
     na: str | Sequence[str]
     drop_missing: bool
     encoding: str | None
+    sheet: str | None
 
 
 def as_list(texts: str | Sequence[str] | None) -> list[str]:

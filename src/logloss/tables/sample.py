@@ -55,9 +55,19 @@ class Column:
     @functools.cached_property
     def list_width(self) -> int | None:
         """How many numbers the cells hold, if they are lists."""
-        if self.texts and self.texts[0][0] in "[(" and _LIST.fullmatch(self.texts[0]):
+        if (
+            self.texts
+            and self.texts[0][0] in "[("
+            and _LIST.fullmatch(self.texts[0])
+            and self.texts[0][0] + self.texts[0][-1] in ("[]", "()")
+        ):
             return len(re.split(r"[\s,;]+", self.texts[0].strip("[]() \n")))
         return None
+
+    @property
+    def lists_fractions(self) -> bool:
+        """Whether the first list's numbers are all in [0, 1]."""
+        return all(0 <= float(number[0]) <= 1 + 1e-6 for number in _PLAIN.finditer(self.texts[0]))
 
 
 def sample_size(width: int) -> int:

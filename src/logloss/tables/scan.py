@@ -22,7 +22,7 @@ from logloss.tables.join import Join
 from logloss.tables.layout import Layout, Pick, choose_layout
 from logloss.tables.query import KEPT, UNMATCHED, Field, Kind, all_fields, fields_of, truth_fields
 from logloss.tables.request import Columns, Request, labels_in
-from logloss.tables.stream import Batch, Counts, Numbering, Positions, read_ahead, read_table
+from logloss.tables.stream import Counts, Numbering, Positions, RawBatch, read_ahead, read_table
 from logloss.tables.table import Table, index_in
 from logloss.tables.where import apply_condition
 
@@ -122,7 +122,7 @@ class Scan(contextlib.ExitStack):
             error.place = error.place or name
             raise
 
-    def _kept(self, batch: Batch) -> "_Rows":
+    def _kept(self, batch: RawBatch) -> "_Rows":
         columns, extras = (
             batch.columns,
             batch.columns.select(range(len(self._fields), batch.columns.num_columns)).columns,
@@ -144,7 +144,7 @@ class Scan(contextlib.ExitStack):
         """Without the rows that have a missing value, if that is allowed."""
         faults: list[tuple[int, int, bool]] = []
         gaps = np.zeros(len(rows.columns), np.bool_)
-        rows.matrices.update({pick: matrix(rows.columns.select(own)) for pick, own in self._matrices.items()})
+        rows = replace(rows, matrices={pick: matrix(rows.columns.select(own)) for pick, own in self._matrices.items()})
         sound = [self._matrices[pick] for pick, whole in rows.matrices.items() if not np.isnan(whole.max(initial=0))]
         for index in sorted(set(range(len(self._fields))).difference(*sound)):
             field, column = self._fields[index], rows.columns[index]
@@ -220,6 +220,9 @@ class Scan(contextlib.ExitStack):
             rows.positions,
             progress,
         )
+        for first, *others in layout.witnesses:
+            for other in others:
+                self._check_same_rows(rows, first, other)
         for index, model in enumerate(layout.models):
             if (
                 model.own_truth
@@ -230,6 +233,18 @@ class Scan(contextlib.ExitStack):
                     "The files disagree on the truth.", fix, place=self.place(chunk, int(differ.argmax()), index)
                 )
         return chunk
+
+    def _check_same_rows(self, rows: "_Rows", *picks: Pick) -> None:
+        first, second = (rows.columns[self._position[fields_of(pick, "witness")[0]]] for pick in picks)
+        if first.equals(second):
+            return
+        row = next(row for row, (ours, theirs) in enumerate(zip(first, second, strict=True)) if ours != theirs)
+        name = picks[0].names[0]
+        raise InputError(
+            f"The files disagree on {name!r} ({first[row].as_py()!r} and {second[row].as_py()!r}).",
+            f"Join them with id={name!r}, or pair the rows by position all the same with id=''.",
+            place=" and ".join(self.numberings[p.table].place(int(rows.positions[p.table][row])) for p in picks),
+        )
 
 
 @dataclass(frozen=True)

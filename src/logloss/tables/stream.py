@@ -25,7 +25,7 @@ Positions = range | NDArray[np.integer[Any]]
 
 
 @dataclass(frozen=True)
-class Batch:
+class RawBatch:
     """The fields in order, and then any state of each row or, after a join, its position in each table."""
 
     columns: pa.RecordBatch
@@ -69,13 +69,13 @@ def batch_rows(fields: Sequence[Field]) -> int:
     return max(1, BATCH_CELLS // sum(field.list_width or 1 for field in fields))
 
 
-def read_table(numbering: Numbering, fields: Sequence[Field]) -> Iterator[Batch]:
+def read_table(numbering: Numbering, fields: Sequence[Field]) -> Iterator[RawBatch]:
     table, position = numbering.table, 0
     for done, source in enumerate(table.sources):
         numbering.starts.append(position)
         with source.reading():
             for columns in _read_source(table, source, fields):
-                yield Batch(columns, position, (done + table.database.progress()) / len(table.sources))
+                yield RawBatch(columns, position, (done + table.database.progress()) / len(table.sources))
                 position += len(columns)
 
 
@@ -109,9 +109,9 @@ def _is_plain(columns: pa.RecordBatch, numbers: list[int], keys: list[int]) -> b
 
 
 @contextlib.contextmanager
-def read_ahead(batches: Iterator[Batch], interrupt: Callable[[], object]) -> Iterator[Iterator[Batch]]:
+def read_ahead(batches: Iterator[RawBatch], interrupt: Callable[[], object]) -> Iterator[Iterator[RawBatch]]:
     """Starts at once. DuckDB works only while it is waited for, and waiting here leaves Ctrl-C to Python."""
-    ready: deque[Batch | BaseException | None] = deque()
+    ready: deque[RawBatch | BaseException | None] = deque()
     changed = threading.Condition()
     held, stopped = 0, False
 
@@ -134,13 +134,13 @@ def read_ahead(batches: Iterator[Batch], interrupt: Callable[[], object]) -> Ite
             ready.append(ending)
             changed.notify()
 
-    def consume() -> Iterator[Batch]:
+    def consume() -> Iterator[RawBatch]:
         nonlocal held
         while True:
             with changed:
                 changed.wait_for(lambda: ready)
                 item = ready.popleft()
-                if not isinstance(item, Batch):
+                if not isinstance(item, RawBatch):
                     break
                 held -= item.columns.get_total_buffer_size()
                 changed.notify()

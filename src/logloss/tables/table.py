@@ -8,7 +8,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,8 +28,11 @@ _ALL_MISSING = '"NULL"'  # DuckDB's type for such a column
 
 
 def paths_in(source: Any) -> list[str]:
-    """The files that a path, a pattern or a list of them stands for."""
-    return [part for part in _expanded(source) if isinstance(part, str)]
+    """The files that a path, a pattern or a list or dict of them stands for."""
+    parts = _expanded(source)
+    named = [item for part in parts if isinstance(part, Mapping) for item in part.values()]
+    parts += _expanded([item for item in named if isinstance(item, str | os.PathLike)])
+    return [part for part in parts if isinstance(part, str)]
 
 
 def _expanded(source: Any) -> list[Any]:
@@ -60,7 +63,9 @@ class Table:
         self.database = database
         self.na = [word.strip().lower() for word in as_list(request.get("na"))]
         self.sources = [
-            open_file(part, database, request.get("encoding")) if isinstance(part, str) else open_frame(part, database)
+            open_file(part, database, request.get("encoding"), request.get("sheet"))
+            if isinstance(part, str)
+            else open_frame(part, database)
             for part in parts_of(source)
         ]
         self.condition = EVERY_ROW
@@ -117,8 +122,8 @@ class Table:
     def shared_type(self, name: str) -> str:
         """A column's type if all the sources agree on it; otherwise it is compared as text."""
         types = self.types_of(name) - {_ALL_MISSING} or {TEXT}
-        if len(types) > 1 and all(re.fullmatch(r"\w*INT(EGER)?|DOUBLE", kind) for kind in types):
-            return "DOUBLE"  # pandas makes floats of the integers in a part that has a gap
+        if len(types) > 1 and all(re.fullmatch(r"U?(TINYINT|SMALLINT|INTEGER)|BIGINT|DOUBLE", kind) for kind in types):
+            return "DOUBLE" if "DOUBLE" in types else "BIGINT"  # pandas makes floats of a part that has a gap
         return types.pop() if len(types) == 1 else TEXT
 
     def holds_numbers(self, name: str) -> bool:
@@ -134,12 +139,13 @@ class Table:
                     return False
         return True
 
-    def distinct(self, name: str) -> Iterator[str]:
+    def distinct(self, name: str, filtered: bool = True) -> Iterator[str]:
         """A column's values as text, each once, as far into the table as the caller goes."""
         seen: set[str] = set()
         missing = {*NO_LABEL, *self.na}
         for source in self.sources:
-            query = f"SELECT {Source.column(index_in(source, name))}::{TEXT} FROM {self.matching(source)}"
+            rows = self.matching(source) if filtered else source.sql
+            query = f"SELECT {Source.column(index_in(source, name))}::{TEXT} FROM {rows}"
             with source.reading():
                 for batch in self.database.batches(query, 1 << 17):
                     texts = (value.strip() for value in batch[0].unique().to_pylist() if value)

@@ -1,7 +1,8 @@
 """The user's SQL condition, split among the tables that have its columns."""
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import duckdb
@@ -13,12 +14,15 @@ from logloss.phrases import listed
 from logloss.tables.table import Table, index_in
 
 QUOTING = "In SQL, text goes in 'single quotes' and a column name with spaces in \"double quotes\"."
+_MATCHES = ("COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN")
 
 
 def apply_condition(where: str | None, tables: Sequence[Table]) -> None:
     """Each part of `a AND b` goes to every table that has all of its columns."""
     shares: list[dict[str, list[str]]] = [{} for _ in tables]
-    for sql, names in _parts(where, tables[0].database) if where else ():
+    as_text: set[str] = set()
+    for sql, names, quoted in _parts(where, tables[0].database) if where else ():
+        as_text.update(map(str.lower, quoted))
         owners = [share for share, table in zip(shares, tables, strict=True) if all(map(table.has, names))]
         if unknown := [name for name in names if not any(table.has(name) for table in tables)]:
             known = listed([name for table in tables for name in table.names])
@@ -30,20 +34,23 @@ def apply_condition(where: str | None, tables: Sequence[Table]) -> None:
     for share, table in zip(shares, tables, strict=True):
         named = list({name.lower(): name for names in share.values() for name in names}.values())
         if share:
-            _restrict(table, " AND ".join(share), named)
+            _restrict(table, " AND ".join(share), named, as_text)
         _refuse_totals(table, named)
 
 
-def _restrict(table: Table, condition: str, names: Sequence[str]) -> None:
+def _restrict(table: Table, condition: str, names: Sequence[str], as_text: Collection[str]) -> None:
     table.condition = condition
-    numeric = [name for name in names if table.holds_numbers(name)]
+    texts = [name for name in names if table.shared_type(name) == TEXT]
+    numeric = [name for name in texts if name.lower() not in as_text and table.holds_numbers(name)]
     for source in table.sources:
         named = "".join(f", {_value(table, source, name, name in numeric)} AS {identifier(name)}" for name in names)
         table.relations[source] = f"(SELECT *{named} FROM {source.sql})"
         try:
             table.database.rows(f"DESCRIBE FROM {table.matching(source)}")
         except duckdb.Error as error:
-            raise InputError(f"The condition cannot be applied: {reason(error)}.", place=source.name) from None
+            fix = "A column is text if any cell in it is no number. If such a word means missing, name it with na="
+            problem = f"The condition cannot be applied: {reason(error)}."
+            raise InputError(problem, f"{fix}." if TEXT in reason(error) else "", place=source.name) from None
 
 
 def _value(table: Table, source: Source, name: str, as_number: bool) -> str:
@@ -62,13 +69,13 @@ def _refuse_totals(table: Table, named: Sequence[str]) -> None:
         with source.reading():
             is_totals = f"{table.cells(source).key(index, as_text=True)} = {literal(word)}"
             if table.database.rows(f"FROM {table.matching(source)} WHERE {is_totals} LIMIT 1"):
-                problem = f"{word!r} looks like a totals row, not a prediction."
+                problem = f"The row with {word!r} looks like a totals row, not a prediction."
                 fix = "Delete it, or say which rows count with a where= on its column."
-                raise InputError(problem, fix, place=f"{source.name}, last row")
+                raise InputError(problem, fix, place=f"{source.name}, last rows")
 
 
-def _parts(where: str, database: Database) -> Iterator[tuple[str, list[str]]]:
-    """Each term of the conjunction as DuckDB's parser writes it back, with the columns that it names."""
+def _parts(where: str, database: Database) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Each term of the conjunction as DuckDB's parser writes it back, the columns in it, and those matched to text."""
     statement = literal(f"SELECT 1 WHERE ({where}\n)")
     tree = json.loads(database.row(f"SELECT json_serialize_sql({statement})")[0])
     if tree["error"] or len(tree["statements"]) != 1 or not tree["statements"][0]["node"].get("where_clause"):
@@ -78,12 +85,26 @@ def _parts(where: str, database: Database) -> Iterator[tuple[str, list[str]]]:
     for term in whole["children"] if whole["type"] == "CONJUNCTION_AND" else [whole]:
         query["where_clause"] = term
         sql = database.row(f"SELECT json_deserialize_sql({literal(json.dumps(tree))})")[0]
-        yield sql.partition(" WHERE ")[2], list(dict.fromkeys(_column_names(term)))
+        matched = (name for node in _nodes(term) if _matches_text(node) for name in _column_names(node))
+        yield sql.partition(" WHERE ")[2], _column_names(term), list(matched)
 
 
-def _column_names(node: Any) -> Iterator[str]:
-    if isinstance(node, dict) and node.get("class") == "COLUMN_REF":
-        yield node["column_names"][0]
-    elif isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _column_names(child)
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+    for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from _nodes(child)
+
+
+def _column_names(tree: Any) -> list[str]:
+    return list(dict.fromkeys(node["column_names"][0] for node in _nodes(tree) if node.get("class") == "COLUMN_REF"))
+
+
+def _matches_text(node: dict[str, Any]) -> bool:
+    """As in `version = '1.10'`, which must not match 1.1."""
+    is_match = node.get("type") in _MATCHES or "~~" in node.get("function_name", "")  # the latter is LIKE
+    return is_match and len(_column_names(node)) == 1 and any(map(_is_text, _nodes(node)))
+
+
+def _is_text(node: dict[str, Any]) -> bool:
+    return node.get("class") == "CONSTANT" and bool(re.search(r'"(VARCHAR|STRING)"', json.dumps(node)))

@@ -96,9 +96,10 @@ def tasks_of(batch: Batch, cells: int) -> list[list[slice]]:
 
 def enter(batch: Batch, by: Any = None, cluster: Any = None, out: Array | None = None) -> Ledger:
     """Check, score and sum a batch. `out` receives each row's loss."""
-    if out is not None and (out.shape != (len(batch),) or out.dtype != np.float64):
+    fits = isinstance(out, np.ndarray) and out.shape == (len(batch),) and out.dtype == float and out.flags.writeable
+    if out is not None and not fits:
         raise InputError(
-            f"Expected room for {len(batch):,} losses.", "Give out= a float64 array with one item per row."
+            f"Expected room for {len(batch):,} losses.", "Give out= a writable float64 array with one item per row."
         )
     groups, clusters = read_keys(by, batch, "by"), read_keys(cluster, batch, "cluster")
     one_class_each = batch.form == "labelled" or (batch.form == "binary" and not batch.soft)

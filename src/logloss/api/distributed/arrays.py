@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from logloss.api.distributed.labels import Seen, classes_from, labels_in, seen_together
+from logloss.api.distributed.labels import Seen, classes_from, labels_seen, seen_together
 from logloss.engines.dask_chunks import Chunks
 from logloss.errors import InputError
 from logloss.inputs.batch import Batch
@@ -138,14 +138,24 @@ def _rows_of(part: Part) -> int:
 
 
 def _labels(options: Options, only_first: bool, part: Part) -> Seen | None:
-    return labels_in(part["y_true"], part["y_proba"], options, only_first)
+    return labels_seen(part["y_true"], part["y_proba"], options, only_first)
 
 
 def _scored(job: Callable[[Part, Batch], Sums], options: Options, classes: Classes | None, part: Part) -> Sums | None:
+    _check_indexes(part["y_true"], part["y_proba"])
     if "sample_weight" in part:
         options = {**options, "sample_weight": part["sample_weight"]}
     done = on_part(functools.partial(job, part), part["y_true"], part["y_proba"], options, Reading.WHOLE, classes)
     return done and done[1]
+
+
+def _check_indexes(y_true: Any, y_proba: Any) -> None:
+    """One chunk cannot tell whether the keys are the same in another order, so any two sets of keys are refused."""
+    if hasattr(y_true, "iloc") and hasattr(y_proba, "iloc") and not y_true.index.equals(keys := y_proba.index):
+        only_counts = keys.dtype.kind == "i" and (np.diff(keys) == 1).all()
+        if not only_counts:
+            problem = "The truth and the predictions have different indexes."
+            raise InputError(problem, "Join them into one frame, or pair them by position with .values.")
 
 
 def _total(part: Part, batch: Batch) -> _Total:

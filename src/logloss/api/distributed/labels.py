@@ -27,7 +27,7 @@ class Seen(NamedTuple):
     names: Sequence[Hashable] | None
 
 
-def labels_in(y_true: Any, y_proba: Any, options: Options, only_first: bool) -> Seen | None:
+def labels_seen(y_true: Any, y_proba: Any, options: Options, only_first: bool) -> Seen | None:
     """None if the truth has a column for each class, so that no label bears on the classes."""
     truth, predictions = read(y_true), read(y_proba)
     shape = predictions.shape[:-1] or predictions.shape

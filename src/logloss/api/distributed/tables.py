@@ -25,7 +25,7 @@ SPARK_PROBA = "probability"  # where Spark ML's classifiers put it, beside other
 
 def evaluate_partitions(source: Any, scheduler: Any, request: Request, options: Options) -> Summary:
     with _open_partitions(source, scheduler) as partitions:
-        if SPARK_PROBA in getattr(partitions, "vectors", ()) and not options.get("logits"):
+        if SPARK_PROBA in partitions.vectors and not options.get("logits"):
             request = {**request, "proba": request.get("proba") or SPARK_PROBA}
         scored = _tallied(partitions, Known(request), options)
     scored.check_has_rows(partitions.name)
