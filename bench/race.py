@@ -27,7 +27,7 @@ def best_time(call, budget):
     time.sleep(0.05)  # for the last contestant's threads to stop spinning
     start = time.perf_counter()
     value = call()
-    if time.perf_counter() - start > 5:
+    if time.perf_counter() - start > 20:
         return value, time.perf_counter() - start
     start = time.perf_counter()
     call()

@@ -42,7 +42,8 @@ def slices(count: int, width: int = 1, cells: int = BLOCK_CELLS) -> list[slice]:
 
 
 def each_block(rows: Rows) -> Iterator[Array]:
-    return (rows[block] for block in slices(len(rows), math.prod(rows.shape[1:])))
+    for block in slices(len(rows), math.prod(rows.shape[1:])):
+        yield rows[block]
 
 
 def side_by_side(columns: Sequence[Rows]) -> Rows:

@@ -1,5 +1,6 @@
 """Put one truth per row in a form that the kernels read: a column number, or a share in [0, 1]."""
 
+import itertools
 import math
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -86,7 +87,10 @@ def _whole_as_int(label: Any) -> Any:
 
 
 def _at_a_glance(rows: Rows, context: Context, ignore: float | None) -> Truth | None:
-    present = [_whole_as_int(label) for label in set(rows[:GLANCE].tolist()) if label != ignore]
+    first = rows[:GLANCE].tolist()
+    if first[0] % 1:
+        return None
+    present = [_whole_as_int(label) for label in set(first) if label != ignore]
     try:
         if all(isinstance(label, int) for label in present):
             classes = context.classes(present)
@@ -100,7 +104,8 @@ def _at_a_glance(rows: Rows, context: Context, ignore: float | None) -> Truth | 
 def has_fraction(rows: Rows, ignore: float | None) -> bool:
     if rows.dtype.kind != "f":
         return False
-    return any(((np.floor(block) < block) & (block != ignore)).any() for block in each_block(rows))
+    blocks = itertools.chain([rows[:1]], each_block(rows))  # soft truth usually shows in its first row
+    return any(((np.floor(block) < block) & (block != ignore)).any() for block in blocks)
 
 
 def _names_fractions(options: Options) -> bool:
