@@ -59,10 +59,14 @@ _EXPM1 = (
 
 @inline
 def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
-    result = fma(coefficients[0], x, coefficients[1])
-    for power in range(2, len(coefficients)):
-        result = fma(result, x, coefficients[power])
-    return result
+    """Even and odd powers apart, which halves the chain of steps that wait for each other."""
+    square = x * x
+    first, second = fma(coefficients[0], square, coefficients[2]), fma(coefficients[1], square, coefficients[3])
+    for power in range(4, len(coefficients) - 1, 2):
+        first, second = fma(first, square, coefficients[power]), fma(second, square, coefficients[power + 1])
+    if len(coefficients) % 2:
+        return fma(second, x, fma(first, square, coefficients[-1]))
+    return fma(first, x, second)
 
 
 @inline

@@ -12,7 +12,7 @@ from logloss.jit.lanes import Lanes, Mask, any_lane, lanes, mask, maximum, minim
 from logloss.jit.memory import pick
 from logloss.kernels.cursor import Cursor, cells, column_numbers, row_any, row_max, row_sum, row_totals, step
 from logloss.kernels.events import is_probability
-from logloss.kernels.losses import Clip, Loss, clipped_loss, loss_of_probability, rounding_error
+from logloss.kernels.losses import Clip, Loss, clipped_loss, loss_of_probability, rounding_error, surprise, taken
 from logloss.options import RANGE_SLACK
 
 _LARGEST_EXPONENT = 640.0  # a sum of many such exponentials is still within reach of the logarithm
@@ -34,11 +34,11 @@ def _loss_of_share(own: Lanes, others: Lanes) -> Lanes:
 
 
 @inline
-def _probability_or_nan(value: Lanes) -> Lanes:
+def probability_or_nan(value: Lanes) -> Lanes:
     return where(is_probability(value), value, math.nan)
 
 
-_checked_totals = row_totals(_probability_or_nan)
+_checked_totals = row_totals(probability_or_nan)
 
 
 @inline
@@ -115,7 +115,7 @@ def _highest_logit(values: Any, at: Cursor) -> tuple[Lanes, Mask]:
 
 @inline
 def probability_beside(value: Lanes, top: Lanes, top_loss: Lanes, clip: Clip) -> Loss:
-    return loss_of_probability(mask(True), value, clip)
+    return taken(maximum(surprise(maximum(value, clip.eps), lanes(0), clip), clip.floor), maximum(value, 0.0) < clip.eps)
 
 
 @inline

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from logloss.jit.arithmetic import add_exactly, rounded
 from logloss.jit.compile import inline
 from logloss.jit.lanes import Lanes, Mask, any_lane, lanes, mask, maximum, rint, where
-from logloss.kernels.classes import Outcome
+from logloss.kernels.classes import Outcome, from_probabilities, probability_or_nan
 from logloss.kernels.cursor import Cursor, cells, column_numbers, per_row, put_cells, row_any, row_max, row_sum, step
 from logloss.kernels.losses import Clip, Loss, taken, value_of
 
@@ -83,22 +83,25 @@ def labelled(outcome_of: OutcomeOf) -> Form:
 
 def distribution(outcome_of: OutcomeOf, loss_beside: Callable[[Lanes, Lanes, Lanes, Clip], Loss]) -> Form:
     """The truth is one-hot or soft: a share for each class."""
+    sums_values = outcome_of is from_probabilities  # in the loop below, so that no pass of their own is compiled
 
     @inline
     def form(truth: Any, values: Any, at: Cursor, rules: Rules, parts: Any) -> Rows:
         top, likeliest = _likeliest(values, at)
         top_loss, sound, gap = outcome_of(values, at, likeliest, Clip(lanes(0), lanes(0), lanes(math.inf), False))
-        total, error, shares = lanes(0), lanes(0), lanes(0)
+        total = error = shares = chances = lanes(0)
         unsound, clipped, ignored = mask(False), mask(False), mask(False)
         for column in range(0, at.columns, step(at)):
-            share = cells(truth, at, column, 0.0)
+            share, value = cells(truth, at, column, 0.0), cells(values, at, column, 0.0)
             ignored |= share == rules.ignore
-            loss = loss_beside(cells(values, at, column, 0.0), top, top_loss.extra, rules.clip)
+            loss = loss_beside(value, top, top_loss.extra, rules.clip)
             part = where(share > 0.0, share * value_of(loss, rules.clip), 0.0)
             put_cells(parts, at, column, part)
             total, error = add_exactly(total, error, part)
-            shares += share
+            shares, chances = shares + share, chances + probability_or_nan(value)
             unsound, clipped = unsound | (share < 0.0) | (share > 1.0), clipped | (loss.clipped & (share > 0.0))
+        if sums_values:
+            gap = abs(row_sum(at, chances) - 1.0)
         sound &= (gap <= rules.slack) & (abs(row_sum(at, shares) - 1.0) <= rules.slack) & ~row_any(at, unsound)
         return Rows(taken(row_sum(at, rounded(total, error)), row_any(at, clipped)), ~row_any(at, ignored), sound, gap)
 
