@@ -1,13 +1,17 @@
 """Race the peers: `python -m bench [TABLE] [WORDS...]`. With words, only the cases whose names hold one of them."""
 
+import compileall
 import importlib
 import sys
+from pathlib import Path
 
+import logloss
 from bench import race
 
 TABLES = ("arrays", "files", "sweep", "commands", "engines", "memory")
 
 if __name__ == "__main__":  # Dask's workers import this module
+    compileall.compile_dir(Path(logloss.__file__).parent, quiet=1)  # as pip has done for the peers
     words = [word for word in sys.argv[1:] if word not in TABLES]
     for table in [word for word in sys.argv[1:] if word in TABLES] or TABLES[:2]:
         module = importlib.import_module(f"bench.{table}")

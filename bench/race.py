@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 CLOSE_TO_BARE_READ = 1.25
+TURNS = 4
+SLOW = 5  # seconds; such a call is timed once
 
 
 class Rivals(NamedTuple):
@@ -23,22 +25,16 @@ class Race(NamedTuple):
 
 
 def best_time(call, budget):
-    """The value, and the best time of one call, after a first call that may compile."""
+    """Of one call. Very short ones are timed in runs."""
     time.sleep(0.05)  # for the last contestant's threads to stop spinning
-    start = time.perf_counter()
-    value = call()
-    if time.perf_counter() - start > 20:
-        return value, time.perf_counter() - start
-    start = time.perf_counter()
-    call()
-    once = time.perf_counter() - start
-    calls, times = max(1, int(2e-4 / once)), [once]
-    while len(times) < (3 if once < 1.5 else 2) or time.perf_counter() - start < budget:
+    start, calls, best = time.perf_counter(), 1, math.inf
+    while best == math.inf or time.perf_counter() - start < budget:
         began = time.perf_counter()
         for _ in range(calls):
             call()
-        times.append((time.perf_counter() - began) / calls)
-    return value, min(times)
+        best = min(best, (time.perf_counter() - began) / calls)
+        calls = max(1, int(2e-4 / best))
+    return best
 
 
 def shown(seconds):
@@ -50,18 +46,24 @@ HEADER = "| Work | logloss | Fastest peer | Ratio | Target | Over bare read | Me
 
 
 def run(name, race, budget):
-    """Print a row for each set of rivals."""
-    value, ours = best_time(race.ours, budget)
-    over_bare = math.inf if race.bare_read is None else ours / best_time(race.bare_read, budget)[1]
+    """Print a row for each set of rivals. Contestants take turns, so that a busy moment does not fall on one alone."""
+    calls = [race.ours, *filter(None, [race.bare_read]), *(call for r in race.rivals for call in r.calls.values())]
+    values, times = {}, dict.fromkeys(calls, math.inf)
+    for turn in range(TURNS):
+        for call in calls:
+            if not turn:
+                values[call] = call()  # which may compile
+            if not turn or times[call] < SLOW:
+                times[call] = min(times[call], best_time(call, budget / TURNS))
+    ours = times[race.ours]
+    over_bare = ours / times[race.bare_read] if race.bare_read else math.inf
     for rivals in race.rivals:
-        times = {}
         for peer, call in rivals.calls.items():
-            theirs, times[peer] = best_time(call, budget)
-            if rivals.tolerance is not None and not math.isclose(value, theirs, rel_tol=rivals.tolerance):
-                raise AssertionError(f"{name}: logloss gives {value}, but {peer} gives {theirs}")
-        fastest = min(times, key=times.get)
-        ratio = times[fastest] / ours
+            if rivals.tolerance and not math.isclose(values[race.ours], values[call], rel_tol=rivals.tolerance):
+                raise AssertionError(f"{name}: logloss gives {values[race.ours]}, but {peer} gives {values[call]}")
+        fastest, theirs = min(((peer, times[call]) for peer, call in rivals.calls.items()), key=lambda pair: pair[1])
+        ratio = theirs / ours
         met = "yes" if ratio >= rivals.target else "by bare read" if over_bare <= CLOSE_TO_BARE_READ else "**no**"
         bare = "" if math.isinf(over_bare) else f"{over_bare:.2f}x"
-        cells = (name, shown(ours), f"{fastest}, {shown(times[fastest])}", f"{ratio:,.{2 if ratio < 10 else 0}f}x")
+        cells = (name, shown(ours), f"{fastest}, {shown(theirs)}", f"{ratio:,.{2 if ratio < 10 else 0}f}x")
         print(f"| {' | '.join(cells)} | {rivals.target:.3g}x | {bare} | {met} |", flush=True)

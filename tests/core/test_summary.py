@@ -179,3 +179,9 @@ class TestTally:
     def test_no_rows(self):
         with pytest.raises(InputError, match="no rows"):
             Tally().summary()
+
+
+def test_the_interval_of_a_large_sample():
+    summary = evaluate(np.ones(2_000_000), np.tile([0.5, 0.25], 1_000_000))  # losses with no skew
+    expected = stats.t.interval(0.95, summary.rows - 1, summary.log_loss, summary.stderr)
+    assert np.diff(summary.interval) == pytest.approx(np.diff(expected), rel=1e-11)

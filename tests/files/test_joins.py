@@ -103,7 +103,7 @@ def test_a_layout_travels_to_parts_that_could_not_choose_it():
     with open_tables([{"y": ["b", "a"], "p_b": [0.9, 0.2], "p_a": [0.1, 0.8]}], {}) as tables:
         layout = pickle.loads(pickle.dumps(choose_layout(tables, {}, {}, truth_apart=False)))
     part = pa.table({"p_a": [1.0], "p_b": [0.0], "y": ["a"]})
-    with open_tables([[part, part[:0]]], {}, threads=1) as tables, Scan(tables, layout) as scan:
+    with open_tables([[part, part[:0]]], {}) as tables, Scan(tables, layout) as scan:
         assert [chunk.probas[0].tolist() for chunk in scan] == [[[0.0, 1.0]]]
     assert layout.models[0].options == {"classes": ["b", "a"]}
 

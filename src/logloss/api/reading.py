@@ -66,9 +66,6 @@ def open_survey(sources: Sequence[Any], keywords: TableOptions, models: Models |
     if models:
         models = [_names("models", model) for model in ([models] if isinstance(models, str) else models)]
     with open_scan(sources, request, options, truth_file=keywords.get("truth_file"), models=models) as scan:
-        # Imported only now, so that Numba, and SciPy for the interval, load while the file is being read.
-        import scipy.special  # noqa: F401
-
-        from logloss.api.survey import Survey
+        from logloss.api.survey import Survey  # only now, so that Numba loads while the file is being read
 
         yield Survey(scan, keywords.get("progress"), names)

@@ -13,6 +13,7 @@ import numpy as np
 from logloss.engines.partitions import Merge, Partitions, Value
 from logloss.errors import InputError
 from logloss.files.database import Database, open_database
+from logloss.files.header import Names
 from logloss.files.source import TEXT
 from logloss.tables.request import Request
 from logloss.tables.sample import Column, sample_size
@@ -31,7 +32,7 @@ class Known:
 
     request: Request
     types: Types = frozenset()
-    names: tuple[str, ...] = ()
+    names: Names | None = None
     holds_numbers: Mapping[str, bool] = dataclasses.field(default_factory=dict)  # the condition's text columns
 
 
@@ -55,7 +56,7 @@ class Part(Table):
 
 
 def on_part(job: Callable[[Part], Value], known: Known, source: Any) -> Value:
-    with open_database(threads=1) as database:
+    with open_database(one_thread=True) as database:
         part = Part(source, database, known)
         try:
             apply_condition(known.request.get("where"), [part])
@@ -112,7 +113,7 @@ class Whole(Part):
 
 @contextlib.contextmanager
 def open_whole(partitions: Partitions, known: Known) -> Iterator[Whole]:
-    with open_database() as database:
+    with open_database(one_thread=True) as database:
         whole = Whole(partitions, database, known)
         apply_condition(known.request.get("where"), [whole])
         yield whole

@@ -1,6 +1,7 @@
 """A private DuckDB database with a scratch folder, and the quoting that keeps users' text from becoming SQL."""
 
 import contextlib
+import functools
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -34,14 +35,32 @@ def reason(error: Exception) -> str:
     return (first_line.partition("Error: ")[2] or first_line).rstrip(". ")
 
 
+def _instance(spill_folder: str, most_threads: int = MOST_THREADS) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "enable_external_file_cache": False,  # it would keep every Parquet page that has been read
+            "temp_directory": spill_folder,
+        }
+    )
+    return connection.execute(f"SET threads = {min(connection.execute(_THREADS).fetchall()[0][0], most_threads)}")
+
+
+@functools.cache
+def _shared_instance() -> duckdb.DuckDBPyConnection:
+    """For partitions, which store nothing and run on their task's thread. Opening one takes a third of a task."""
+    return _instance("", 1)
+
+
 class Database:
     """One connection, and a folder for copies and for what does not fit in memory."""
 
-    def __init__(self, folder: Path, threads: int | None) -> None:
+    def __init__(self, folder: Path, one_thread: bool) -> None:
         self.folder = folder
         self._serial = itertools.count()
         self._stream: pa.RecordBatchReader | None = None
-        self._threads = threads
+        self._one_thread = one_thread
         self._views: dict[str, pa.Table] = {}  # that the connection has yet to be told of
         self._connection: duckdb.DuckDBPyConnection | None = None
 
@@ -49,25 +68,14 @@ class Database:
     def connection(self) -> duckdb.DuckDBPyConnection:
         """Opened on first use: that takes longer than scoring a partition which needs no SQL."""
         if self._connection is None:
-            self._connection = self._connect()
+            opened = _shared_instance().cursor() if self._one_thread else _instance(str(self.folder / "spill"))
+            self._connection = opened.execute(
+                "SET python_enable_replacements = false;"
+                "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
+            )
         while self._views:
             self._connection.register(*self._views.popitem())
         return self._connection
-
-    def _connect(self) -> duckdb.DuckDBPyConnection:
-        connection = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "enable_external_file_cache": False,  # it would keep every Parquet page that has been read
-                "temp_directory": str(self.folder / "spill"),
-            }
-        )
-        threads = min(self._threads or connection.execute(_THREADS).fetchall()[0][0], MOST_THREADS)
-        return connection.execute(
-            f"SET threads = {threads}; SET python_enable_replacements = false;"
-            "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
-        )
 
     @property
     def threads(self) -> int:
@@ -119,9 +127,9 @@ class Database:
 
 
 @contextlib.contextmanager
-def open_database(threads: int | None = None) -> Iterator[Database]:
+def open_database(*, one_thread: bool = False) -> Iterator[Database]:
     with tempfile.TemporaryDirectory(prefix="logloss-") as folder:
-        database = Database(Path(folder), threads)
+        database = Database(Path(folder), one_thread)
         with contextlib.closing(database):
             try:
                 yield database

@@ -12,6 +12,7 @@ import duckdb
 from logloss.errors import InputError
 from logloss.files.database import Database, literal
 from logloss.files.dialect import Dialect, Outline, Record, find_outline
+from logloss.files.header import Names
 from logloss.files.paths import File
 from logloss.files.source import LONGEST_LINE, NAME_THE_ENCODING, NOT_UTF8, TEXT, Source, reading
 from logloss.files.text import first_lines, is_untidy, last_lines, open_text, tidy_copy
@@ -53,7 +54,7 @@ def open_delimited(file: File, database: Database, line_word: str = "line") -> S
     return Source(
         file.name,
         relation,
-        outline.names,
+        Names(outline.names),
         (TEXT,) * outline.width,
         locate=rows.locate,
         explain=rows.explain,

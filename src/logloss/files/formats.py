@@ -9,6 +9,7 @@ from itertools import islice
 from logloss.errors import InputError
 from logloss.files.database import Database, literal
 from logloss.files.delimited import open_delimited
+from logloss.files.header import Names
 from logloss.files.paths import MAGIC_BYTES, File, fetch
 from logloss.files.source import LONGEST_LINE, MOST_COLUMNS, TEXT, Source, reading
 from logloss.files.text import first_lines, last_lines, open_text, tidy_copy
@@ -49,7 +50,7 @@ def open_file(name: str, database: Database, encoding: str | None = None, sheet:
 def typed_source(name: str, relation: str, database: Database) -> Source:
     """A relation that knows its own columns."""
     names, types, *_ = zip(*database.rows(f"DESCRIBE FROM {relation}"), strict=True)
-    return Source(name, relation, tuple(name.strip() for name in names), types)
+    return Source(name, relation, Names(name.strip() for name in names), types)
 
 
 def _open_parquet(file: File, database: Database) -> Source:
@@ -92,4 +93,4 @@ def _open_json(file: File, database: Database) -> Source:
         return f"line {line}" if line else f"record {row + 1}"
 
     relation = f"read_json({options}, columns = {{{columns}}})"
-    return Source(file.name, relation, tuple(key.strip() for key in keys), (TEXT,) * len(keys), locate)
+    return Source(file.name, relation, Names(key.strip() for key in keys), (TEXT,) * len(keys), locate)

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from logloss.errors import InputError
 from logloss.files.database import reason
+from logloss.files.header import Names
 
 MOST_COLUMNS = 10_000
 LONGEST_LINE = 2_000_000  # bytes
@@ -31,7 +32,7 @@ class Source:
 
     name: str
     relation: str  # SQL that can follow FROM
-    names: tuple[str, ...]  # of the columns, which need not differ
+    names: Names
     types: tuple[str, ...]  # DuckDB's; all TEXT in a text format, so that no value is judged by the first rows
     locate: Callable[[int], str] = row_number  # where a person finds the row with this index
     explain: Callable[[str], InputError] | None = None  # a better message for a malformed file

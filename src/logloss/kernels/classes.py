@@ -115,7 +115,8 @@ def _highest_logit(values: Any, at: Cursor) -> tuple[Lanes, Mask]:
 
 @inline
 def probability_beside(value: Lanes, top: Lanes, top_loss: Lanes, clip: Clip) -> Loss:
-    return taken(maximum(surprise(maximum(value, clip.eps), lanes(0), clip), clip.floor), maximum(value, 0.0) < clip.eps)
+    loss = maximum(surprise(maximum(value, clip.eps), lanes(0), clip), clip.floor)
+    return taken(loss, maximum(value, 0.0) < clip.eps)
 
 
 @inline

@@ -11,6 +11,7 @@ from logloss.inputs.hashing import factorized
 from logloss.tally.moments import UU, UUU, WU, WUU, WW, WWU, WWW, U, W
 
 LEAST_ROWS, LEAST_CLUSTERS = 10, 5  # with fewer, an interval is undefined
+_NORMAL_QUANTILE = 1.959963984540054
 _ROUNDING = 16 * 2.0**-52  # a central moment smaller than this share of its raw terms is noise
 
 
@@ -68,11 +69,7 @@ def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
 
     Identical losses give no interval: they only mean that the rare, costly row has not come yet.
     """
-    from scipy.special import stdtrit
-
-    # The quantile is slow to find, and many groups share their degrees of freedom.
-    which, freedom = factorized(spread.freedom)
-    quantile = np.where(spread.stderr > 0, stdtrit(freedom, 0.975)[which], np.nan)
+    quantile = np.where(spread.stderr > 0, _student_quantile(spread.freedom), np.nan)
 
     def bound(normal: Array) -> Array:
         # Inverts `_symmetric`, in a form that stays exact as the skew vanishes.
@@ -82,6 +79,18 @@ def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
 
     reach = quantile * spread.stderr if spread.skew_is_noisy else -np.inf
     return np.minimum(bound(quantile), mean - reach), np.maximum(bound(-quantile), mean + reach)
+
+
+def _student_quantile(freedom: Array) -> Array:
+    """At 97.5%. For large samples Fisher's series is as exact, and spares a process the import of SciPy."""
+    if not (freedom < 1e6).any():
+        z = _NORMAL_QUANTILE
+        return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+    from scipy.special import stdtrit
+
+    which, distinct = factorized(freedom)  # the quantile is slow to find, and many groups share theirs
+    quantiles: Array = stdtrit(distinct, 0.975)
+    return quantiles[which]
 
 
 def p_value(mean: Array, spread: Spread) -> Array:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from logloss.errors import InputError
 from logloss.files.database import Database, open_database
 from logloss.files.formats import typed_source
+from logloss.files.header import Names
 from logloss.files.source import Source, reading
 
 NAME = "the table"
@@ -30,7 +31,7 @@ def open_frame(frame: Any, database: Database) -> Source:
         raise InputError("The table has no columns.")
     # DuckDB would rename columns that differ only in letter case.
     arrow = pa.table(list(map(_readable, table.columns)), names=[f"c{index}" for index in range(table.num_columns)])
-    names = tuple(name.strip() for name in table.column_names)
+    names = Names(name.strip() for name in table.column_names)
     return Source(NAME, database.view(arrow), names, _sql_types(arrow.schema), lambda row: f"row {row}", arrow=arrow)
 
 
@@ -45,7 +46,7 @@ def _readable(column: pa.ChunkedArray) -> pa.ChunkedArray:
 @functools.lru_cache(maxsize=32)
 def _sql_types(schema: pa.Schema) -> tuple[str, ...]:
     """Remembered, since all the partitions of a table ask the same."""
-    with reading(NAME), open_database(threads=1) as database:
+    with reading(NAME), open_database(one_thread=True) as database:
         return typed_source(NAME, database.view(pa.Table.from_batches([], schema)), database).types
 
 

@@ -112,7 +112,7 @@ def _runs_that_sum_to_one(members: Sequence[Column]) -> list[list[str]]:
         for index in range(start, len(members)):
             total = total + members[index].numbers
             complete = total[~np.isnan(total)]
-            if not len(complete) or np.median(complete) > 1 + SUM_SLACK:
+            if not len(complete) or (complete > 1 + SUM_SLACK).mean() > 0.5:
                 break
             if index > start and (abs(complete - 1) <= SUM_SLACK).mean() >= 0.75:
                 end = index

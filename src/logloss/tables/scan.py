@@ -49,8 +49,8 @@ class Chunk:
 
 
 @contextlib.contextmanager
-def open_tables(sources: Sequence[Any], request: Request, threads: int | None = None) -> Iterator[list[Table]]:
-    with open_database(threads) as database:
+def open_tables(sources: Sequence[Any], request: Request) -> Iterator[list[Table]]:
+    with open_database() as database:
         tables = [Table(source, database, request) for source in sources]
         apply_condition(request.get("where"), tables)
         yield tables

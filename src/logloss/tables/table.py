@@ -6,7 +6,6 @@ import functools
 import math
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +14,7 @@ from typing import Any
 from logloss.errors import InputError
 from logloss.files.database import Database
 from logloss.files.formats import open_file
+from logloss.files.header import Names, folded
 from logloss.files.paths import expand
 from logloss.files.source import TEXT, Source
 from logloss.phrases import listed
@@ -92,23 +92,23 @@ class Table:
         for source in self.sources:
             relation = None if self.condition == EVERY_ROW else self.matching(source)
             if columns := sample_columns(relation, self.cells(source), self.database):
-                found = {name: _matches(name, source.names) for name in self.names if name}
+                found = {name: source.names.positions(name) for name in self.names if name}
                 absent = Column("", [], columns[0].numbers * math.nan)  # reading it will name the file that lacks it
                 return {name: replace(columns[at[0]] if at else absent, name=name) for name, at in found.items()}
         return {}
 
     def has(self, name: str) -> bool:
-        return bool(_matches(name, self.names))
+        return bool(self.names.positions(name))
 
     def find(self, columns: Columns, taken: Collection[str] = ()) -> list[str]:
         """The columns that names, lists and patterns stand for. A pattern passes over those that are `taken`."""
         found: list[str] = []
         for text in as_list(columns):
             for name in [text] if self.has(text) else text.split(","):
-                pattern = _fold(name).replace("[", "[[]")
+                pattern = folded(name).replace("[", "[[]")
                 if self.has(name) or not ("*" in name or "?" in name):
                     found.append(self.names[index_of(name, self.names, self.name)])
-                elif matches := [n for n in self.names if n not in taken and fnmatch.fnmatchcase(_fold(n), pattern)]:
+                elif matches := [n for n in self.names if n not in taken and fnmatch.fnmatchcase(folded(n), pattern)]:
                     found += filter(None, matches)
                 else:
                     raise InputError(f"No column matches {name!r}. There are {listed(self.names)}.", place=self.name)
@@ -158,8 +158,8 @@ def index_in(source: Source, name: str) -> int:
     return index_of(name, source.names, source.name)
 
 
-def index_of(name: str, names: Sequence[str], place: str) -> int:
-    matches = _matches(name, names)
+def index_of(name: str, names: Names, place: str) -> int:
+    matches = names.positions(name)
     if len(matches) > 1:
         raise InputError(f"{len(matches)} columns are called {name!r}.", "Give each its own name.", place=place)
     if not matches:
@@ -167,23 +167,3 @@ def index_of(name: str, names: Sequence[str], place: str) -> int:
         hint = f"Did you mean {close[0]!r}?" if close else f"There are {listed(names)}."
         raise InputError(f"No column is called {name!r}. {hint}", place=place)
     return matches[0]
-
-
-def _matches(name: str, names: Sequence[str]) -> list[int]:
-    exact, folded = _indexes(tuple(names))
-    return exact.get(name.strip()) or folded.get(_fold(name), [])
-
-
-@functools.lru_cache(maxsize=8)
-def _indexes(names: tuple[str, ...]) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-    exact: dict[str, list[int]] = {}
-    folded: dict[str, list[int]] = {}
-    for index, name in enumerate(names):
-        if name:
-            exact.setdefault(name, []).append(index)
-            folded.setdefault(_fold(name), []).append(index)
-    return exact, folded
-
-
-def _fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
