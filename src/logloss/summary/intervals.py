@@ -85,7 +85,8 @@ def _student_quantile(freedom: Array) -> Array:
     """At 97.5%. For large samples Fisher's series is as exact, and spares a process the import of SciPy."""
     if not (freedom < 1e6).any():
         z = _NORMAL_QUANTILE
-        return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+        series: Array = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+        return series
     from scipy.special import stdtrit
 
     which, distinct = factorized(freedom)  # the quantile is slow to find, and many groups share theirs
