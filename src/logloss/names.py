@@ -110,10 +110,13 @@ def misplaced(labels: Sequence[Hashable], names: Sequence[Hashable]) -> bool:
 
     Numbers that rise, as in V1, V2, V3, only count the columns.
     """
-    numbers = [re.fullmatch(r"\D*(\d+)\D*", name_key(name)) for name in class_names(names)]
-    if all(numbers) and not any(re.search(r"[^\W\d]", name_key(label)) for label in labels):
-        counted = [int(number[1]) for number in numbers if number]
-        return counted != sorted(counted)
+    if not any(re.search(r"[^\W\d]", name_key(label)) for label in labels):  # numbers, which only a whole name spells
+        keys, places = map(name_key, class_names(names)), {name_key(label): n for n, label in enumerate(labels)}
+        numbers = [re.fullmatch(r"\D*(\d+)\D*", str(name)) for name in class_names(names)]
+        if all(numbers):
+            counted = [int(number[1]) for number in numbers if number]
+            return counted != sorted(counted)
+        return any(places.get(key, position) != position for position, key in enumerate(keys))
     owners: dict[str, set[int]] = {}
     for position, label in enumerate(labels):
         for word in _words(label):

@@ -132,7 +132,7 @@ def test_names_that_contradict_column_numbers(names, score):
         score([0, 1, 2], pd.DataFrame(np.full((3, 3), 1 / 3), columns=names))
 
 
-@pytest.mark.parametrize("names", [["V1", "V2"], ["fold_1_a", "fold_1_b"]])
+@pytest.mark.parametrize("names", [["V1", "V2"], ["fold_1_a", "fold_1_b"], ["show", "no_show"], ["type 1", "other"]])
 def test_names_that_do_not(names):
     assert log_loss([0, 1], pd.DataFrame([[0.8, 0.2], [0.3, 0.7]], columns=names)) == nats(0.8, 0.7)
 

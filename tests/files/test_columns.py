@@ -171,3 +171,8 @@ def test_quoted_text_is_matched_as_text(where, save):
 
 def test_bins_are_no_probabilities(save):
     assert loss(save('label,prob,age,box\n1,0.9,"(0, 0.5]","[18, 30]"\n0,0.2,"(0.5, 1]","[3, 4]"\n')) == nats(0.9, 0.8)
+
+
+@pytest.mark.parametrize("where", ["n <> '1'", "n = '9.0' OR n > 18", "n > '2'"])
+def test_quoted_numbers_are_still_numbers(where, save):
+    assert loss(save("label,prob,n\n1,0.5,1.0\n1,0.9,9.0\n0,0.2,100.0\n"), where=where) == nats(0.9, 0.8)

@@ -125,3 +125,8 @@ def test_parts_of_different_types(tmp_path):
 
 def test_round_ids_as_r_writes_them(save):
     assert loss(save("id,p\n99999,0.9\n1e+05,0.2\n"), truth_file={"id": [100000, 99999], "y": [0, 1]}) == nats(0.9, 0.8)
+
+
+def test_constants_and_gaps_are_no_disagreement(save):
+    first = save("model_id,user_id,y,p\na,1,1,0.9\na,,0,0.2\na,2,0,0.2\n", "a.csv")
+    assert scanned([first, save("model_id,user_id,p\nb,1,0.7\nb,NA,0.4\nb,2,0.1\n", "b.csv")])["b"] == [0.7, 0.4, 0.1]

@@ -202,7 +202,6 @@ def test_polars_categories():
     [
         pd.period_range("2024-01", periods=3, freq="M"),
         pd.cut([1, 5, 9], [0, 2, 6, 10]),
-        pd.date_range("2024-01-01", periods=3, tz="Europe/Paris"),
     ],
 )
 def test_pandas_keys_read_as_pandas_prints_them(keys):
@@ -214,3 +213,23 @@ def test_columns_named_as_pandas_users_do():
     frame = pd.DataFrame({0: [1, 0], "label": [0, 0], "a": [0.1, 0.8], "b": [0.9, 0.2]})
     assert loss(frame, truth=0, proba=frame.columns[2:]) == nats(0.9, 0.8)
     assert "not its values" in refusal(frame, by=frame.label)
+
+
+def test_a_folder_with_more_than_parts(save, tmp_path):
+    save(CSV, "table/part-0.csv")
+    save("{}", "table/_delta_log/0.json")
+    assert "not of parts alone" in refusal(tmp_path / "table")
+
+
+def test_tall_rows_in_a_workbook_are_not_repeated(tmp_path):
+    book = openpyxl.load_workbook(workbook(tmp_path / "p.xlsx", S=[["y", "p"], [], [1, 0.9], [], [0, 0.2]]))
+    for cells in ("A1:A2", "B1:B2", "A3:A4", "B3:B4"):
+        book["S"].merge_cells(cells)
+    book.save(tmp_path / "p.xlsx")
+    assert loss(tmp_path / "p.xlsx") == nats(0.9, 0.8)
+
+
+def test_times_with_a_zone_stay_times():
+    times = pd.date_range("2024-03-01", periods=3, freq="h", tz="UTC")
+    frame = pd.DataFrame({"label": [1, 0, 1], "prob": [0.9, 0.2, 0.6], "ts": times})
+    assert loss(frame, where="ts >= '2024-03-01T01:00:00Z'") == nats(0.8, 0.6)

@@ -205,3 +205,26 @@ def test_summary_rows(ending, save):
 
 def test_a_name_is_no_summary(save):
     assert loss(save("name,label,prob\nAnn,1,0.9\nMax,0,0.2\n")) == nats(0.9, 0.8)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'text|fold|label|prob|note\na b|0|1|0.9|a\n"Foo | Bar"|1|0|0.2|\n',
+        '"text" | "label" | "prob"\n"a b" | "yes" | "0.9"\n"c d" | "no" | "0.2"\n',
+        "text\tlabel\tprob\n" + "word\t1\t0.9\nword\t0\t0.2\n" * 200 + '"\t1\t0.9\nw\t0\t0.2\nw\t1\t0.9\n"\t0\t0.2\n\n',
+    ],
+    ids=["a quoted bar", "padded", "late quotes as tokens"],
+)
+def test_quotes_between_tabs_and_bars(text, save):
+    assert loss(save(text)) == nats(0.9, 0.8)
+
+
+@pytest.mark.parametrize("ending", ["Mean,0.5,0.55\nSD,0.7,0.49", "SD,0.7,0.49", "Min,0,0.2\nMax,1,0.9"])
+def test_summary_rows_below_names(ending, save):
+    assert "totals row" in refusal(save(f"name,label,prob\nAnn,1,0.9\nBo,0,0.2\n{ending}\n"))
+
+
+def test_gaps_make_no_summary(save):
+    assert loss(save("state,y,p\n,1,0.9\nSD,0,0.2\n,0,0.2\n,1,0.9\n")) == nats(0.9, 0.8)
+    assert loss(save("name,y,p,w\na,1,0.9,1\n,1,0.9,0.5\n"), weight="w") == nats(0.9)

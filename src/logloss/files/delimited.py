@@ -1,9 +1,8 @@
 """CSV, TSV and their relatives."""
 
-import contextlib
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -15,17 +14,11 @@ from logloss.files.dialect import Dialect, Outline, Record, find_outline
 from logloss.files.header import Names
 from logloss.files.paths import File
 from logloss.files.source import LONGEST_LINE, NAME_THE_ENCODING, NOT_UTF8, TEXT, Source, reading
-from logloss.files.text import first_lines, is_untidy, last_lines, open_text, tidy_copy
+from logloss.files.text import first_lines, has_quotes, is_untidy, last_lines, open_text, tidy_copy
+from logloss.files.totals import find_totals
 
 HEAD_LINES = 200
-
-_TOTALS = re.compile(
-    r"(grand |sub ?)?(totals?|sum|average|avg|mean|overall|all|median|sd|std|stdev|min|max|count"
-    r"|summe|gesamt|mittelwert|moyenne|promedio|合计|合計|总计|平均)\W*",
-    re.IGNORECASE,
-)
-_COMMON_WORDS = re.compile("all|sd|min|max|count", re.IGNORECASE)  # these may be a name or a class too
-_SUMMARY_ROWS = 8
+_NO_SEPARATOR = "\x1f"
 
 
 def open_delimited(file: File, database: Database, line_word: str = "line") -> Source:
@@ -43,17 +36,13 @@ def open_delimited(file: File, database: Database, line_word: str = "line") -> S
     skipped = outline.header.last_line
     if outline.titles or is_untidy(file, tail) or _has_odd_quotes("".join(head[:skipped]), outline.dialect):
         file = tidy_copy(file, database, blank_first=skipped)
-    relation = _relation(file, outline)
-    if outline.dialect.separator in "\t|" and _has_free_text(outline):
-        # Such files are often written without quoting, and one quote in a text would swallow the rows up to the next.
-        bare = replace(outline, dialect=replace(outline.dialect, quoted=False))
-        with contextlib.suppress(duckdb.InvalidInputException):  # some cell does hold a separator or a line end
-            database.rows(f"SELECT count(c{outline.width - 1}) FROM {_relation(file, bare)}")
-            outline, relation = bare, _relation(file, bare)
+    # Such files are often written without quoting, and one quote in a text would swallow the rows up to the next.
+    if outline.dialect.separator in "\t|" and has_quotes(file) and _each_line_is_a_row(file, outline, database):
+        outline = replace(outline, dialect=replace(outline.dialect, quoted=False))
     rows = _Rows(file, outline, line_word)
     return Source(
         file.name,
-        relation,
+        _relation(file, outline),
         Names(outline.names),
         (TEXT,) * outline.width,
         locate=rows.locate,
@@ -61,56 +50,42 @@ def open_delimited(file: File, database: Database, line_word: str = "line") -> S
         decimal_mark=outline.decimal_mark,
         has_blank_rows=outline.width > 1,
         title_lines=len(outline.titles),
-        totals=_totals(outline, tail),
+        totals=find_totals(outline, tail),
     )
 
 
 def _relation(file: File, outline: Outline) -> str:
     dialect, names = outline.dialect, [f"c{index}" for index in range(outline.width)]
+    if dialect.quoted:
+        return _read_csv(file, outline, names, dialect.separator, '"', dialect.escape)
+    inner = literal(dialect.escape + '"')
+    cells = (f"""if(trim({c}) LIKE '"%"', nullif(replace(trim({c})[2:-2], {inner}, '"'), ''), {c})""" for c in names)
+    return f"(SELECT {', '.join(cells)} FROM {_read_csv(file, outline, names, dialect.separator)})"
+
+
+def _read_csv(file: File, outline: Outline, names: list[str], separator: str, quote: str = "", escape: str = "") -> str:
     columns = ", ".join(f"{name}: '{TEXT}'" for name in names)
-    quote, escape = ('"', dialect.escape) if dialect.quoted else ("", "")
-    read = (
+    return (
         f"read_csv({file.sql}, {file.sql_options}, auto_detect = false, columns = {{{columns}}}, header = false,"
-        f" skip = {outline.header.last_line}, delim = {literal(dialect.separator)}, quote = {literal(quote)},"
+        f" skip = {outline.header.last_line}, delim = {literal(separator)}, quote = {literal(quote)},"
         f" escape = {literal(escape)}, strict_mode = true, max_line_size = {LONGEST_LINE})"
     )
-    if dialect.quoted:
-        return read
-    inner = literal(dialect.escape + '"')
-    cells = (f"""if({c} LIKE '"%"', nullif(replace({c}[2:-2], {inner}, '"'), ''), {c}) AS {c}""" for c in names)
-    return f"(SELECT {', '.join(cells)} FROM {read})"
 
 
-def _has_free_text(outline: Outline) -> bool:
-    return any(" " in cell or '"' in cell for record in outline.body for cell in record.cells)
+def _each_line_is_a_row(file: File, outline: Outline, database: Database) -> bool:
+    """If so, no cell holds a separator or a line end."""
+    separators = f"strlen(line) - strlen(replace(line, {literal(outline.dialect.separator)}, ''))"
+    lines = _read_csv(file, outline, ["line"], _NO_SEPARATOR)
+    try:
+        return not database.rows(f"FROM {lines} WHERE {separators} <> {outline.width - 1} LIMIT 1")
+    except duckdb.InvalidInputException:  # the real reading will say what is wrong
+        return False
 
 
 def _has_odd_quotes(header: str, dialect: Dialect) -> bool:
     """When DuckDB skips a line with a stray quote, it skips rows up to the next quote as well."""
     cells = header.strip("\r\n").split(dialect.separator)
     return not all(re.fullmatch(r'[^"\r\n]*|"[^"\r\n\\]*"', cell) for cell in cells)
-
-
-def _totals(outline: Outline, tail: Sequence[bytes]) -> tuple[int, str] | None:
-    """The column and the text that mark one of the last rows as a summary, and that no other row is seen to have.
-
-    That is a word such as Total at its start or, if it starts with a gap, a fraction below a column of 0 and 1.
-    """
-    lines = (line.decode(errors="replace") for line in tail)
-    ending = [record.cells for record in outline.dialect.records(lines) if record.filled]
-    seen = [*(record.cells for record in outline.body if record.cells not in ending[-_SUMMARY_ROWS:]), *ending]
-    for back, cells in enumerate(reversed(ending[-_SUMMARY_ROWS:]), 1):
-        others, above = [row for row in seen if row is not cells], seen[:-back]
-        first, word = next((index, cell) for index, cell in enumerate(cells) if cell)
-        if first < outline.width and _TOTALS.fullmatch(word) and not any(row[first:][:1] == [word] for row in others):
-            is_among_numbers = all(re.fullmatch(r"[-\d.,]*", "".join(row[first:][:1])) for row in above)
-            if is_among_numbers or (back == 1 and not _COMMON_WORDS.fullmatch(word)):
-                return first, word
-        if first and above and all(row[0] for row in above):
-            for column, cell in enumerate(cells[: outline.width]):
-                if re.fullmatch(r"0?[.,]\d+", cell) and all(row[column:][:1] in (["0"], ["1"]) for row in above):
-                    return column, cell
-    return None
 
 
 class _Rows:

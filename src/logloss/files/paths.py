@@ -50,10 +50,11 @@ def expand(pattern: str | os.PathLike[str]) -> list[str]:
     """The files that a path, a pattern or a folder of parts stands for, in order of name."""
     name = os.path.expanduser(pattern)
     if os.path.isdir(name):
-        if parts := _files_matching(os.path.join(glob.escape(name), "**", "part[-.]*")):
+        parts = _files_matching(os.path.join(glob.escape(name), "**", "*"))
+        if parts and all(os.path.basename(part).startswith("part") for part in parts):  # unlike a Delta table's log
             return parts
         raise InputError(
-            f"{name} is a folder, but not of parts. Name its files, as in '{os.path.join(name, '*.csv')}'."
+            f"{name} is a folder, but not of parts alone. Name its files, as in '{os.path.join(name, '*.csv')}'."
         )
     if name == STANDARD_INPUT or os.path.exists(name):
         return [name]
@@ -69,7 +70,8 @@ def _files_matching(pattern: str) -> list[str]:
 
     def is_data(path: Path) -> bool:
         is_empty_part = path.name.startswith("part") and path.is_file() and path.stat().st_size == 0
-        return not (path.is_dir() or is_empty_part or _MARKER.fullmatch(path.name) or "_temporary" in path.parts)
+        is_unfinished = "_temporary" in path.parts and "_temporary" not in pattern
+        return not (path.is_dir() or is_empty_part or is_unfinished or _MARKER.fullmatch(path.name))
 
     return sorted(match for match in glob.glob(pattern, recursive=True) if is_data(Path(match)))
 

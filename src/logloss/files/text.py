@@ -53,6 +53,11 @@ def last_lines(file: File) -> list[bytes]:
     return tail[-_GLANCE:].splitlines(keepends=True)[1:]
 
 
+def has_quotes(file: File) -> bool:
+    with file.open() as stream:
+        return any(b'"' in block for block in iter(lambda: stream.read(1 << 20), b""))
+
+
 def is_untidy(file: File, tail: list[bytes]) -> bool:
     """DuckDB needs one kind of line end, and counts a line of spaces as a row. A large file is judged by its ends."""
     size = _SMALL_FILE if file.path.stat().st_size <= _SMALL_FILE else _GLANCE

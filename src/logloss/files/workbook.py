@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import itertools
 import zipfile
 from typing import Any
 
@@ -11,7 +12,6 @@ from logloss.files.database import Database, reason
 from logloss.files.delimited import open_delimited
 from logloss.files.paths import File
 from logloss.files.source import Source
-from logloss.phrases import listed
 
 LARGEST_WORKBOOK = 500_000_000  # bytes, unpacked; a sheet is held in memory while it is converted
 
@@ -42,20 +42,20 @@ def _read_sheet(file: File, wanted: str | None) -> tuple[str, list[list[Any]]]:
         ):
             shown = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             named = [name for name in workbook.sheet_names if name.casefold() == (wanted or "").casefold()]
-            if wanted and not named:
-                raise InputError(f"No sheet is called {wanted!r}. There are {listed(shown)}.", place=file.name)
             sheets = [workbook.get_sheet_by_name(name, load_merged_cells=True) for name in named or shown]
     except (CalamineError, zipfile.BadZipFile) as error:
         problem = f"Cannot be read as a workbook: {reason(error)}."
-        raise InputError(problem, "If it is an archive, unpack it first.", place=file.name) from None
+        raise InputError(problem, "Save a workbook as xlsx, or unpack an archive.", place=file.name) from None
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
     if len(tables) != 1:
         problem = f"The workbook has {len(tables)} sheets with a table: {', '.join(sheet.name for sheet in tables)}."
+        problem = f"No sheet is called {wanted!r}. {problem}" if wanted else problem
         raise InputError(problem, "Name one with sheet=.", place=file.name)
     rows = tables[0].to_python(skip_empty_area=False)
+    filled = [any(cell != "" for cell in row) for row in rows]
     for (top, left), (bottom, right) in tables[0].merged_cell_ranges:
         if left == right and top < len(rows) and left < len(rows[top]):  # a merge across columns is a title
-            for row in rows[top + 1 : bottom + 1]:
+            for row in itertools.compress(rows[top + 1 : bottom + 1], filled[top + 1 : bottom + 1]):
                 row[left] = rows[top][left]
     return tables[0].name, rows
 

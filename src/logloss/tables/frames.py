@@ -58,7 +58,7 @@ def _from_pandas(frame: Any) -> pa.Table:
 
 def _column(series: Any) -> pa.Array:
     kind = series.dtype.categories.dtype if series.dtype.name == "category" else series.dtype
-    if kind.name.startswith(("period", "interval")) or getattr(kind, "tz", None):  # keys, as pandas prints them
+    if kind.name.startswith(("period", "interval")):  # keys, as pandas prints them
         codes, levels = series.factorize()
         return pa.DictionaryArray.from_arrays(
             pa.array(codes, mask=codes < 0), pa.array(list(map(str, levels)), "string")

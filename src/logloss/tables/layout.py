@@ -178,10 +178,11 @@ def _ids(tables: Sequence[Table], columns: Columns | None, needed: bool) -> tupl
 
 
 def _witnesses(tables: Sequence[Table]) -> tuple[tuple[Pick, ...], ...]:
-    names = dict.fromkeys(name for table in tables for name in table.names if _ID.search(name))
+    # One that is constant names the model or the run.
+    names = [name for t in tables for name, column in t.sample.items() if _ID.search(name) and len(column.labels) > 1]
     found = (
         tuple(Pick(index, tuple(table.find([name]))) for index, table in enumerate(tables) if table.has(name))
-        for name in (names if len(tables) > 1 else ())
+        for name in names
     )
     return tuple(dict.fromkeys(picks for picks in found if len(picks) > 1))
 

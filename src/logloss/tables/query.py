@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from logloss.files.database import literals
 from logloss.files.source import TEXT, Source
-from logloss.tables.cells import Cells, is_numeric
+from logloss.tables.cells import NO_LABEL, Cells, is_numeric
 from logloss.tables.layout import Layout, Pick
 from logloss.tables.table import EVERY_ROW, Table, index_in
 
@@ -81,8 +82,10 @@ def _value(table: Table, cells: Cells, field: Field) -> str:
         return cells.numbers(index, f"{precision}[{field.list_width}]", field.list_width)
     if field.is_number:
         return f"({cells.number(index, is_truth=field.kind == 'numeric truth')})::{precision}"
-    if field.kind in ("id", "witness"):
+    if field.kind == "id":
         return cells.id(index)
+    if field.kind == "witness":  # each tool has its own word for a gap
+        return f"if(lower(coalesce({cells.id(index)}, '')) IN ({literals(NO_LABEL)}), '', {cells.id(index)})"
     if (field.kind == "label" and not is_numeric(shared_type)) or (cells.plain and is_text_key(cells, field)):
         return f"{Source.column(index)}::{TEXT}"  # looked at later, once for each distinct value
     key = cells.key(index, as_text=shared_type == TEXT)

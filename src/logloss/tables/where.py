@@ -20,9 +20,10 @@ _MATCHES = ("COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN")
 def apply_condition(where: str | None, tables: Sequence[Table]) -> None:
     """Each part of `a AND b` goes to every table that has all of its columns."""
     shares: list[dict[str, list[str]]] = [{} for _ in tables]
-    as_text: set[str] = set()
-    for sql, names, quoted in _parts(where, tables[0].database) if where else ():
-        as_text.update(map(str.lower, quoted))
+    parts = list(_parts(where, tables[0].database)) if where else []
+    as_text = _only_matched_to_text([term for _, term in parts])
+    for sql, term in parts:
+        names = _column_names(term)
         owners = [share for share, table in zip(shares, tables, strict=True) if all(map(table.has, names))]
         if unknown := [name for name in names if not any(table.has(name) for table in tables)]:
             known = listed([name for table in tables for name in table.names])
@@ -74,8 +75,8 @@ def _refuse_totals(table: Table, named: Sequence[str]) -> None:
                 raise InputError(problem, fix, place=f"{source.name}, last rows")
 
 
-def _parts(where: str, database: Database) -> Iterator[tuple[str, list[str], list[str]]]:
-    """Each term of the conjunction as DuckDB's parser writes it back, the columns in it, and those matched to text."""
+def _parts(where: str, database: Database) -> Iterator[tuple[str, Any]]:
+    """Each term of the conjunction as DuckDB's parser writes it back, with its syntax tree."""
     statement = literal(f"SELECT 1 WHERE ({where}\n)")
     tree = json.loads(database.row(f"SELECT json_serialize_sql({statement})")[0])
     if tree["error"] or len(tree["statements"]) != 1 or not tree["statements"][0]["node"].get("where_clause"):
@@ -85,8 +86,7 @@ def _parts(where: str, database: Database) -> Iterator[tuple[str, list[str], lis
     for term in whole["children"] if whole["type"] == "CONJUNCTION_AND" else [whole]:
         query["where_clause"] = term
         sql = database.row(f"SELECT json_deserialize_sql({literal(json.dumps(tree))})")[0]
-        matched = (name for node in _nodes(term) if _matches_text(node) for name in _column_names(node))
-        yield sql.partition(" WHERE ")[2], _column_names(term), list(matched)
+        yield sql.partition(" WHERE ")[2], term
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
@@ -100,11 +100,17 @@ def _column_names(tree: Any) -> list[str]:
     return list(dict.fromkeys(node["column_names"][0] for node in _nodes(tree) if node.get("class") == "COLUMN_REF"))
 
 
+def _only_matched_to_text(terms: list[Any]) -> set[str]:
+    """The columns that are used only as in `version = '1.10'`, which must not match 1.1. A quoted '1' is a number."""
+    matched = {id(inner) for node in _nodes(terms) if _matches_text(node) for inner in _nodes(node)}
+    uses = [node for node in _nodes(terms) if node.get("class") == "COLUMN_REF"]
+    otherwise = _column_names([node for node in uses if id(node) not in matched])
+    return set(map(str.lower, _column_names(uses))) - set(map(str.lower, otherwise))
+
+
 def _matches_text(node: dict[str, Any]) -> bool:
-    """As in `version = '1.10'`, which must not match 1.1."""
-    is_match = node.get("type") in _MATCHES or "~~" in node.get("function_name", "")  # the latter is LIKE
-    return is_match and len(_column_names(node)) == 1 and any(map(_is_text, _nodes(node)))
-
-
-def _is_text(node: dict[str, Any]) -> bool:
-    return node.get("class") == "CONSTANT" and bool(re.search(r'"(VARCHAR|STRING)"', json.dumps(node)))
+    if "~~" in node.get("function_name", ""):  # LIKE
+        return True
+    constants = (json.dumps(inner) for inner in _nodes(node) if inner.get("class") == "CONSTANT")
+    has_text = any(re.search('"(VARCHAR|STRING)"', text) and not re.search(r'"-?\d+"', text) for text in constants)
+    return node.get("type") in _MATCHES and has_text and len(_column_names(node)) == 1
