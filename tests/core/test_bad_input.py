@@ -117,3 +117,13 @@ def test_a_plain_index_pairs_by_position():
 def test_errors_survive_the_trip_from_a_worker():
     error = pickle.loads(pickle.dumps(InputError("Wrong.", "Fix it.", 3)))
     assert (str(error), isinstance(error, ValueError)) == ("Row 3: Wrong. Fix it.", True)
+
+
+@pytest.mark.parametrize("width", [2, 5, 10, 300])
+def test_a_negative_zero_hides_no_bad_value_and_rounding_is_let_through(width):
+    proba = np.zeros((40, width))
+    proba[:, 0], proba[3, 1], proba[4, 1] = 1, -0.0, -1e-7
+    assert log_loss(np.zeros(40, int), proba) < 1e-15
+    proba[5, 0] = 1.01
+    with pytest.raises(InputError, match=r"Row 5.*outside"):
+        log_loss(np.zeros(40, int), proba)

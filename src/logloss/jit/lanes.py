@@ -168,6 +168,7 @@ pair_sums = _define("pair_sums", LANES, _pair_sums)
 add_bits = _define("add_bits", LANES, _on_bits(_B.add))
 subtract_bits = _define("subtract_bits", LANES, _on_bits(_B.sub))
 and_bits = _define("and_bits", LANES, _on_bits(_B.and_))
+larger_bits = _define("larger_bits", LANES, _on_bits(lambda b, x, y: b.select(b.icmp_unsigned(">", x, y), x, y)))
 to_exponent = _define("to_exponent", LANES, _on_bits(lambda builder, bits: builder.shl(bits, _WORDS([52] * WIDTH))))
 from_exponent = _define(
     "from_exponent", LANES, _on_bits(lambda builder, bits: builder.lshr(bits, _WORDS([52] * WIDTH)))

@@ -38,12 +38,15 @@ def probability_or_nan(value: Lanes) -> Lanes:
     return where(is_probability(value), value, math.nan)
 
 
-_checked_totals = row_totals(probability_or_nan)
-
-
 @inline
 def from_probabilities(values: Any, at: Cursor, label: Lanes, clip: Clip) -> Outcome:
-    gap = abs(_checked_totals(values, at) - 1.0)  # NaN, and so too wide, if a value is no probability
+    total, in_range = row_totals(values, at)
+    if not in_range:  # rounding may have put a value just outside
+        checked = lanes(0)
+        for column in range(0, at.columns, step(at)):
+            checked += probability_or_nan(cells(values, at, column, 0.0))
+        total = where(row_any(at, ~(checked == checked)), math.nan, total)
+    gap = abs(total - 1.0)  # NaN, and so too wide, if a value is no probability
     return Outcome(loss_of_probability(mask(True), pick(values, at.row, at.rows, label), clip), mask(True), gap)
 
 

@@ -4,11 +4,24 @@ Going down, each lane holds one row and a step is one column: best for few colum
 Going across, the lanes hold neighbouring columns of a single row, and what belongs to the row is in every lane.
 """
 
+import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from logloss.jit.compile import inline
-from logloss.jit.lanes import WIDTH, Lanes, Mask, any_lane, lane_max, lane_sum, lanes, mask, numbered, pair_sums
+from logloss.jit.lanes import (
+    WIDTH,
+    Lanes,
+    Mask,
+    any_lane,
+    lane_max,
+    lane_sum,
+    lanes,
+    larger_bits,
+    mask,
+    numbered,
+    pair_sums,
+)
 from logloss.jit.memory import load, load_along_row, store
 
 
@@ -20,7 +33,8 @@ class Cursor(NamedTuple):
     tiled: bool  # likewise: going down rows whose items are adjacent, where `row_totals` serves
 
 
-Tile = Callable[[Any, Cursor, int, int], Lanes]  # of a matrix, from a row and a column on
+# Of a matrix, from a row and a column on, and the largest bits so far.
+Tile = Callable[[Any, Cursor, int, int, Lanes], tuple[Lanes, Lanes]]
 
 
 @inline
@@ -68,33 +82,39 @@ def row_any(at: Cursor, partial: Mask) -> Mask:
     return mask(any_lane(partial)) if at.across else partial
 
 
-def row_totals(term: Callable[[Lanes], Lanes]) -> Callable[[Any, Cursor], Lanes]:
-    """A building block that sums `term` of each cell in a row. The term of 0 must be 0.
+@inline
+def _one_row(matrix: Any, at: Cursor, row: int, column: int, top: Lanes) -> tuple[Lanes, Lanes]:
+    values = load_along_row(matrix, (at.row + min(row, at.rows - 1), column), at.columns - column)
+    return values, larger_bits(top, values)
+
+
+def _doubled(half: Tile, doubling: int) -> Tile:
+    rows = 1 << doubling
+
+    def tile(matrix: Any, at: Cursor, row: int, column: int, top: Lanes) -> tuple[Lanes, Lanes]:
+        first, top = half(matrix, at, row, column, top)
+        second, top = half(matrix, at, row + rows, column, top)
+        return pair_sums(first, second), top
+
+    return inline(tile)
+
+
+_tile: Tile = functools.reduce(_doubled, range(WIDTH.bit_length() - 1), cast(Tile, _one_row))
+
+
+@inline
+def row_totals(matrix: Any, at: Cursor) -> tuple[Lanes, bool]:
+    """Each row's sum, and whether every cell is plainly in [0, 1]. As bits, negatives and NaN are above that range too.
 
     Gathering a column costs an instruction or two per cell. A tile reads along its rows instead, and adds
     neighbouring lanes until each row is one lane.
     """
-
-    @inline
-    def one_row(matrix: Any, at: Cursor, row: int, column: int) -> Lanes:
-        return term(load_along_row(matrix, (at.row + min(row, at.rows - 1), column), at.columns - column))
-
-    tile: Tile = one_row
-    for doubling in range(WIDTH.bit_length() - 1):
-        tile = _doubled(tile, 1 << doubling)
-
-    @inline
-    def totals(matrix: Any, at: Cursor) -> Lanes:
-        total = lanes(0)
-        for column in range(0, at.columns, WIDTH if at.tiled else step(at)):
-            total += tile(matrix, at, 0, column) if at.tiled else term(cells(matrix, at, column, 0.0))
-        return row_sum(at, total)
-
-    return totals
-
-
-def _doubled(half: Tile, rows: int) -> Tile:
-    def tile(matrix: Any, at: Cursor, row: int, column: int) -> Lanes:
-        return pair_sums(half(matrix, at, row, column), half(matrix, at, row + rows, column))
-
-    return inline(tile)
+    total, top = lanes(0), lanes(1)
+    for column in range(0, at.columns, WIDTH if at.tiled else step(at)):
+        if at.tiled:
+            values, top = _tile(matrix, at, 0, column, top)
+        else:
+            values = cells(matrix, at, column, 0.0)
+            top = larger_bits(top, values)
+        total += values
+    return row_sum(at, total), not any_lane(~(top == 1.0))

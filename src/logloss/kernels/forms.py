@@ -83,12 +83,14 @@ def labelled(outcome_of: OutcomeOf) -> Form:
 
 def distribution(outcome_of: OutcomeOf, loss_beside: Callable[[Lanes, Lanes, Lanes, Clip], Loss]) -> Form:
     """The truth is one-hot or soft: a share for each class."""
-    sums_values = outcome_of is from_probabilities  # in the loop below, so that no pass of their own is compiled
+    as_given = outcome_of is from_probabilities  # then no class's loss depends on another's, and one pass does all
 
     @inline
     def form(truth: Any, values: Any, at: Cursor, rules: Rules, parts: Any) -> Rows:
-        top, likeliest = _likeliest(values, at)
-        top_loss, sound, gap = outcome_of(values, at, likeliest, Clip(lanes(0), lanes(0), lanes(math.inf), False))
+        top, top_loss, sound = lanes(0), taken(lanes(0), mask(False)), mask(True)
+        if not as_given:
+            top, likeliest = _likeliest(values, at)
+            top_loss, sound, _ = outcome_of(values, at, likeliest, Clip(lanes(0), lanes(0), lanes(math.inf), False))
         total = error = shares = chances = lanes(0)
         unsound, clipped, ignored = mask(False), mask(False), mask(False)
         for column in range(0, at.columns, step(at)):
@@ -100,8 +102,7 @@ def distribution(outcome_of: OutcomeOf, loss_beside: Callable[[Lanes, Lanes, Lan
             total, error = add_exactly(total, error, part)
             shares, chances = shares + share, chances + probability_or_nan(value)
             unsound, clipped = unsound | (share < 0.0) | (share > 1.0), clipped | (loss.clipped & (share > 0.0))
-        if sums_values:
-            gap = abs(row_sum(at, chances) - 1.0)
+        gap = abs(row_sum(at, chances) - 1.0) if as_given else lanes(0)
         sound &= (gap <= rules.slack) & (abs(row_sum(at, shares) - 1.0) <= rules.slack) & ~row_any(at, unsound)
         return Rows(taken(row_sum(at, rounded(total, error)), row_any(at, clipped)), ~row_any(at, ignored), sound, gap)
 
