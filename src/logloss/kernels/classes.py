@@ -34,18 +34,13 @@ def _loss_of_share(own: Lanes, others: Lanes) -> Lanes:
 
 
 @inline
-def probability_or_nan(value: Lanes) -> Lanes:
-    return where(is_probability(value), value, math.nan)
-
-
-@inline
 def from_probabilities(values: Any, at: Cursor, label: Lanes, clip: Clip) -> Outcome:
     total, in_range = row_totals(values, at)
     if not in_range:  # rounding may have put a value just outside
-        checked = lanes(0)
+        outside = mask(False)
         for column in range(0, at.columns, step(at)):
-            checked += probability_or_nan(cells(values, at, column, 0.0))
-        total = where(row_any(at, ~(checked == checked)), math.nan, total)
+            outside |= ~is_probability(cells(values, at, column, 0.0))
+        total = where(row_any(at, outside), math.nan, total)
     gap = abs(total - 1.0)  # NaN, and so too wide, if a value is no probability
     return Outcome(loss_of_probability(mask(True), pick(values, at.row, at.rows, label), clip), mask(True), gap)
 

@@ -8,8 +8,14 @@ from logloss.options import RANGE_SLACK
 
 
 @inline
+def margin(value: Lanes) -> Lanes:
+    """How far inside [0, 1] a value is. The loss needs this minimum too, so a check on it is nearly free."""
+    return minimum(value, 1.0 - value)
+
+
+@inline
 def is_probability(value: Lanes) -> Mask:
-    return (value >= -RANGE_SLACK) & (value <= 1 + RANGE_SLACK)
+    return margin(value) >= -RANGE_SLACK
 
 
 @inline
@@ -23,10 +29,11 @@ def _is_share(truth: Lanes) -> Mask:
 
 
 @inline
-def _mixed(truth: Lanes, favoured: Mask, likely: Loss, log_odds: Lanes, beyond_clip: Mask) -> Loss:
+def _mixed(truth: Lanes, favoured: Mask, likely: Loss, log_odds: Lanes, beyond_clip: Mask, clip: Clip) -> Loss:
     """The likelier side's loss, plus the log odds for the truth's share on the other side. Nothing cancels."""
     upset = where(favoured, 1.0 - truth, truth)
-    return Loss(where(upset > 0.0, upset * log_odds, 0.0), likely.chance, likely.error, beyond_clip & (upset > 0.0))
+    extra = upset * log_odds if clip.tight else where(upset > 0.0, upset * log_odds, 0.0)  # no share, no infinite loss
+    return Loss(extra, likely.chance, likely.error, beyond_clip & (upset > 0.0))
 
 
 @inline
@@ -41,7 +48,8 @@ def share_and_probability(truth: Lanes, probability: Lanes, clip: Clip) -> tuple
         loss_of_probability(favoured, probability, clip),
         loss_of_probability(~favoured, probability, clip),
     )
-    loss = _mixed(truth, favoured, likely, surprise(unlikely.chance / likely.chance, lanes(0), clip), unlikely.clipped)
+    log_odds = surprise(unlikely.chance / likely.chance, lanes(0), clip)
+    loss = _mixed(truth, favoured, likely, log_odds, unlikely.clipped, clip)
     return loss, _is_share(truth) & is_probability(probability)
 
 
@@ -66,5 +74,5 @@ def label_and_logit(truth: Lanes, logit: Lanes, clip: Clip) -> tuple[Loss, Mask]
 @inline
 def share_and_logit(truth: Lanes, logit: Lanes, clip: Clip) -> tuple[Loss, Mask]:
     size, largest = abs(logit), clip.ceiling - clip.floor
-    loss = _mixed(truth, logit > 0.0, _likelier_side(logit, clip), minimum(size, largest), size > largest)
+    loss = _mixed(truth, logit > 0.0, _likelier_side(logit, clip), minimum(size, largest), size > largest, clip)
     return loss, _is_share(truth) & (logit == logit)

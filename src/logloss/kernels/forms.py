@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 from logloss.jit.arithmetic import add_exactly, rounded
 from logloss.jit.compile import inline
-from logloss.jit.lanes import Lanes, Mask, any_lane, lanes, mask, maximum, rint, where
-from logloss.kernels.classes import Outcome, from_probabilities, probability_or_nan
+from logloss.jit.lanes import Lanes, Mask, any_lane, lanes, mask, maximum, minimum, rint, where
+from logloss.kernels.classes import Outcome, from_probabilities
 from logloss.kernels.cursor import Cursor, cells, column_numbers, per_row, put_cells, row_any, row_max, row_sum, step
+from logloss.kernels.events import margin
 from logloss.kernels.losses import Clip, Loss, taken, value_of
+from logloss.options import RANGE_SLACK
 
 
 class Rules(NamedTuple):
@@ -91,17 +93,19 @@ def distribution(outcome_of: OutcomeOf, loss_beside: Callable[[Lanes, Lanes, Lan
         if not as_given:
             top, likeliest = _likeliest(values, at)
             top_loss, sound, _ = outcome_of(values, at, likeliest, Clip(lanes(0), lanes(0), lanes(math.inf), False))
-        total = error = shares = chances = lanes(0)
-        unsound, clipped, ignored = mask(False), mask(False), mask(False)
+        total = error = shares = chances = share_margin = chance_margin = lanes(0)
+        clipped, ignored = mask(False), mask(False)
         for column in range(0, at.columns, step(at)):
             share, value = cells(truth, at, column, 0.0), cells(values, at, column, 0.0)
             ignored |= share == rules.ignore
             loss = loss_beside(value, top, top_loss.extra, rules.clip)
-            part = where(share > 0.0, share * value_of(loss, rules.clip), 0.0)
+            part = share * value_of(loss, rules.clip)
+            part = part if rules.clip.tight else where(share > 0.0, part, 0.0)
             put_cells(parts, at, column, part)
             total, error = add_exactly(total, error, part)
-            shares, chances = shares + share, chances + probability_or_nan(value)
-            unsound, clipped = unsound | (share < 0.0) | (share > 1.0), clipped | (loss.clipped & (share > 0.0))
+            shares, chances, clipped = shares + share, chances + value, clipped | (loss.clipped & (share > 0.0))
+            share_margin, chance_margin = minimum(margin(share), share_margin), minimum(margin(value), chance_margin)
+        unsound = (share_margin < 0.0) | (mask(as_given) & (chance_margin < -RANGE_SLACK))  # NaN shows in the sums
         gap = abs(row_sum(at, chances) - 1.0) if as_given else lanes(0)
         sound &= (gap <= rules.slack) & (abs(row_sum(at, shares) - 1.0) <= rules.slack) & ~row_any(at, unsound)
         return Rows(taken(row_sum(at, rounded(total, error)), row_any(at, clipped)), ~row_any(at, ignored), sound, gap)

@@ -101,8 +101,9 @@ def loop(form_name: str, scale: str, soft: bool, walk: Walk, tight: bool) -> Cal
             kept &= live
             if weights is not None:
                 row_weight = where(kept, per_row(weights, at), 0.0)
-                kept, term = ~(row_weight == 0.0), row_weight * term  # no weight, no loss, even an infinite one
-                weight += row_weight
+                term, weight = row_weight * term, weight + row_weight
+                if not tight:
+                    kept = ~(row_weight == 0.0)  # no weight, no loss, even an infinite one
             extra = where(kept, extra + term, extra)
         if weights is None and losses is None:
             extra += surprise(product, product_error / product, rules.clip)
