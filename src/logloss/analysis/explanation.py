@@ -101,9 +101,9 @@ def explained(
 
 
 def _verdict(found: Found, expected: str, ours: float, half_digit: float) -> str:
-    if found.matches and not found.matches[0].causes and half_digit > ours / 20:
-        return f"{expected} could be our {ours!r} rounded, but it has too few digits to tell. Give more."
     if found.matches and not found.matches[0].causes:
+        if half_digit > ours / 20:
+            return f"{expected} could be our {ours!r} rounded, but it has too few digits to tell. Give more."
         return f"{expected} agrees with our {ours!r}, as far as its digits and the float type allow."
     if found.matches:
         ways = "this way" if len(found.matches) == 1 else "any of these ways"

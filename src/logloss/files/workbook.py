@@ -52,8 +52,9 @@ def _read_sheet(file: File, wanted: str | None) -> tuple[str, list[list[Any]]]:
         problem = f"No sheet is called {wanted!r}. {problem}" if wanted else problem
         raise InputError(problem, "Name one with sheet=.", place=file.name)
     rows = tables[0].to_python(skip_empty_area=False)
-    filled = [any(cell != "" for cell in row) for row in rows]
-    for (top, left), (bottom, right) in tables[0].merged_cell_ranges:
+    merges = tables[0].merged_cell_ranges
+    filled = [any(cell != "" for cell in row) for row in rows] if merges else []
+    for (top, left), (bottom, right) in merges:
         if left == right and top < len(rows) and left < len(rows[top]):  # a merge across columns is a title
             for row in itertools.compress(rows[top + 1 : bottom + 1], filled[top + 1 : bottom + 1]):
                 row[left] = rows[top][left]

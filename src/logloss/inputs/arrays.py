@@ -68,9 +68,9 @@ def epsilon_of(dtype: Any) -> float:
 
 def read_numpy(array: Array, keys: bool = False) -> Data:
     """With `keys`, integers that have gaps are encoded rather than made floats, which would merge long ids."""
-    masked = type(array) is not np.ndarray
-    if masked and not np.ma.is_masked(array):
-        array, masked = np.asarray(array), False
+    masked = type(array) is not np.ndarray and np.ma.is_masked(array)
+    if not masked:
+        array = np.asarray(array)
     if array.dtype in NATIVE and not masked and 0 < array.ndim < 3:
         return Data(array, array.shape)
     if array.ndim == 0 or array.dtype.kind == "c" or array.dtype.names:

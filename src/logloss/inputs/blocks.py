@@ -73,9 +73,9 @@ def flattened(rows: Rows) -> Rows:
 def from_tensor(tensor: Any, to_host: Callable[[Any], Array]) -> Rows:
     """Any array that slices as NumPy's do, with all axes but the last made one, as when (batch, sequence) are rows."""
     *leading, width = tensor.shape
-    if math.prod(tensor.shape) <= BLOCK_CELLS and len(leading) < 2:
-        return to_host(tensor)
     if len(leading) < 2:
+        if math.prod(tensor.shape) <= BLOCK_CELLS:
+            return to_host(tensor)
         return Blocks(tensor.shape, to_host(tensor[:0]).dtype, lambda block: to_host(tensor[block]))
 
     def fetch(block: slice) -> Array:

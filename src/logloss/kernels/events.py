@@ -3,14 +3,8 @@
 from logloss.jit.arithmetic import exp
 from logloss.jit.compile import inline
 from logloss.jit.lanes import Lanes, Mask, lanes, mask, maximum, minimum, where
-from logloss.kernels.losses import Clip, Loss, loss_of_probability, rounding_error, surprise
+from logloss.kernels.losses import Clip, Loss, loss_of_probability, margin, rounding_error, surprise
 from logloss.options import RANGE_SLACK
-
-
-@inline
-def margin(value: Lanes) -> Lanes:
-    """How far inside [0, 1] a value is. The loss needs this minimum too, so a check on it is nearly free."""
-    return minimum(value, 1.0 - value)
 
 
 @inline

@@ -9,8 +9,7 @@ from logloss.jit.compile import inline
 from logloss.jit.lanes import Lanes, Mask, any_lane, lanes, mask, maximum, minimum, rint, where
 from logloss.kernels.classes import Outcome, from_probabilities
 from logloss.kernels.cursor import Cursor, cells, column_numbers, per_row, put_cells, row_any, row_max, row_sum, step
-from logloss.kernels.events import margin
-from logloss.kernels.losses import Clip, Loss, taken, value_of
+from logloss.kernels.losses import Clip, Loss, margin, taken, value_of
 from logloss.options import RANGE_SLACK
 
 

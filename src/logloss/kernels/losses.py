@@ -58,9 +58,15 @@ def clipped_loss(value: Lanes, clip: Clip) -> Loss:
 
 
 @inline
+def margin(value: Lanes) -> Lanes:
+    """How far inside [0, 1] a value is. Losses and range checks share it, so a check is nearly free."""
+    return minimum(value, 1.0 - value)
+
+
+@inline
 def loss_of_probability(happened: Mask, probability: Lanes, clip: Clip) -> Loss:
     """The loss of an event that had this probability, or of its failure."""
-    smaller = minimum(probability, 1.0 - probability)  # exact, which the larger side is not
+    smaller = margin(probability)  # exact, which the larger side is not
     rest = maximum(smaller, clip.eps)
     upset = happened ^ (probability > 0.5)
     error = where(upset, 0.0, rounding_error(1.0 - rest, rest))

@@ -117,9 +117,8 @@ def total(batch: Batch) -> Totals:
                 raise UnsoundRow(error.row // batch.width) from None
     if len(batch) * batch.width <= BLOCK_CELLS:
         return score_block(batch, slice(0, None))
-    cells = min(
-        max(TASK_CELLS, len(batch) * batch.width // 12), 4 * TASK_CELLS
-    )  # fewer hand-overs, once there is plenty
+    # Fewer hand-overs, once there is plenty of work.
+    cells = min(max(TASK_CELLS, len(batch) * batch.width // 12), 4 * TASK_CELLS)
     return combined(in_parallel(lambda rows: score_block(batch, rows), blocks_of(batch, cells), most_threads(batch)))
 
 

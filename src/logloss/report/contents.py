@@ -86,13 +86,14 @@ def gathered(survey: Survey) -> Contents:
         for model, batch in enumerate(batches):
             samples[model].add(batch)
             worst[model] = heapq.nlargest(_COSTLIEST, [*worst[model], *_costly(chunk, batch)], key=lambda row: row.cost)
+    drawn = [sample.rows for sample in samples]
     models = [
-        Model(name, survey.summary(model), *_calibration(samples[model].rows), _named(worst[model], survey))
+        Model(name, survey.summary(model), *_calibration(drawn[model]), _named(worst[model], survey))
         for model, name in enumerate(survey.names)
     ]
     models.sort(key=lambda model: model.summary.log_loss)
     sources = [table.name for table in survey.scan.tables]
-    pairs = {tuple(sample.rows.classes.names) for sample in samples if sample.rows and sample.rows.form != "multilabel"}
+    pairs = {tuple(rows.classes.names) for rows in drawn if rows and rows.form != "multilabel"}
     positive = pair[1] if len(pairs) == 1 and len(pair := pairs.pop()) == 2 else None
     return Contents(sources, models, survey.comparison() if len(models) > 1 else None, positive)
 
