@@ -1,6 +1,8 @@
 """One pass over tables that hold the predictions of one model or several."""
 
+import contextlib
 import dataclasses
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -17,7 +19,7 @@ from logloss.tables.export import loss_rows
 from logloss.tables.layout import Layout
 from logloss.tables.notes import chosen_columns, passed_over
 from logloss.tables.scan import Chunk, Scan
-from logloss.tables.stream import Counts
+from logloss.tables.stream import Counts, NotPlain
 
 _UNFAIR = ("swapped_columns", "double_softmax", "hard_labels")  # findings that would spoil a comparison
 
@@ -74,19 +76,28 @@ class Survey:
             self.names = [f"{_place(scan, m.proba.table)}: {abbreviated(m.proba.names)}" for m in models]
         if len(set(self.names)) < len(models):
             raise InputError("The same model is given twice.")
+        self._forget()
+
+    def _forget(self) -> None:
         self.scores = [
-            Scored(TableTally(not partition, **model.options), scan.layout, scan.counts, index)
-            for index, model in enumerate(models)
+            Scored(TableTally(not self._partition, **model.options), self.scan.layout, self.scan.counts, index)
+            for index, model in enumerate(self.scan.layout.models)
         ]
         self._contest: Contest | None = None
 
     def __iter__(self) -> Iterator[tuple[Chunk, list[Batch]]]:
+        self.scan.restart()  # rows that are handed on cannot be taken back
         return self._read(None)
 
     def run(self, append: Callable[[Any], None] | None = None) -> "Survey":
         """Read everything. `append` receives each chunk's rows with their losses."""
-        for _ in self._read(append):
-            pass
+        if append is None:
+            with contextlib.suppress(NotPlain):
+                deque(self._read(None), maxlen=0)
+                return self
+        self.scan.restart()
+        self._forget()
+        deque(self._read(append), maxlen=0)
         return self
 
     def _read(self, append: Callable[[Any], None] | None) -> Iterator[tuple[Chunk, list[Batch]]]:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import json
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
+
+from logloss.errors import InputError
 
 MOST_THREADS = 8  # each holds its own read buffers, so more would break the bound on memory
 _THREADS = "SELECT current_setting('threads')"
@@ -40,6 +43,7 @@ def _instance(spill_folder: str, most_threads: int = MOST_THREADS) -> duckdb.Duc
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            "disabled_optimizers": "in_clause",  # it turns a long IN into a join, which keeps no order
             "enable_external_file_cache": False,  # it would keep every Parquet page that has been read
             "temp_directory": spill_folder,
         }
@@ -113,6 +117,20 @@ class Database:
     def progress(self) -> float:
         """The share of the running query that is done."""
         return max(0.0, self._connection.query_progress() / 100) if self._connection else 0.0
+
+    def check_keeps_order(self, query: str) -> None:
+        """Refuse a query whose n-th row might not come from the source's n-th row.
+
+        DuckDB promises that order only for a scan with projections above it, so the plan itself is checked.
+        """
+        (step,) = json.loads(self.row(f"EXPLAIN (FORMAT json) {query}")[1])
+        while step["children"]:
+            if step["name"].strip() != "PROJECTION":
+                raise InputError(
+                    "The condition looks beyond the row that it is applied to.",
+                    "Write where= with no subquery, aggregate or window.",
+                )
+            (step,) = step["children"]
 
     def batches(self, query: str, size: int) -> Iterator[pa.RecordBatch]:
         """The result in order, at most `size` rows at a time. The next query ends it."""

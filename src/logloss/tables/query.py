@@ -63,7 +63,10 @@ def select(table: Table, cells: Cells, fields: dict[int, Field]) -> str:
     if not cells.plain or table.condition != EVERY_ROW:
         blank = f"WHEN {cells.blank()} THEN {BLANK}" if cells.source.has_blank_rows and not cells.plain else ""
         columns.append(f"(CASE {blank} WHEN {table.condition} THEN {KEPT} ELSE {UNMATCHED} END)::UTINYINT AS {STATE}")
-    return f"SELECT {', '.join(columns)} FROM {table.relations[cells.source]}"
+    query = f"SELECT {', '.join(columns)} FROM {table.relations[cells.source]}"
+    if not cells.plain or table.condition != EVERY_ROW:
+        table.database.check_keeps_order(query)
+    return query
 
 
 def is_text_key(cells: Cells, field: Field) -> bool:

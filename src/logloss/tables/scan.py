@@ -92,8 +92,18 @@ class Scan(contextlib.ExitStack):
         self._no_label = {*NO_LABEL} - {str(label).lower() for label in said} | {*tables[0].na}
 
     def __enter__(self) -> "Scan":
+        return self._start(plain=True)
+
+    def restart(self) -> None:
+        """Read from the first row again, by the full rules for cells, which never raise `NotPlain`."""
+        self.close()
+        self.counts.dropped = self.counts.filtered = self.counts.extra = 0
+        self.numberings = [Numbering(table) for table in self.tables]
+        self._start(plain=False)
+
+    def _start(self, plain: bool) -> "Scan":
         if len(self.tables) == 1:
-            batches = read_table(self.numberings[0], self._fields)
+            batches = read_table(self.numberings[0], self._fields, plain)
         else:
             batches = Join(self.numberings, self._fields, self.counts, self._drop_missing).batches()
         self._batches = self.enter_context(read_ahead(batches, self.tables[0].database.interrupt))

@@ -65,27 +65,31 @@ class Numbering:
         return source.place(row)
 
 
+class NotPlain(Exception):
+    """Plain casts failed after rows had been handed on. The reader must forget those and start again without them."""
+
+
 def batch_rows(fields: Sequence[Field]) -> int:
     return max(1, BATCH_CELLS // sum(field.list_width or 1 for field in fields))
 
 
-def read_table(numbering: Numbering, fields: Sequence[Field]) -> Iterator[RawBatch]:
+def read_table(numbering: Numbering, fields: Sequence[Field], plain: bool) -> Iterator[RawBatch]:
     table, position = numbering.table, 0
     for done, source in enumerate(table.sources):
         numbering.starts.append(position)
         with source.reading():
-            for columns in _read_source(table, source, fields):
+            for columns in _read_source(table, source, fields, plain):
                 yield RawBatch(columns, position, (done + table.database.progress()) / len(table.sources))
                 position += len(columns)
 
 
-def _read_source(table: Table, source: Source, fields: Sequence[Field]) -> Iterator[pa.RecordBatch]:
-    """Plain casts are faster, and read only the columns in use. They serve until one of them fails."""
+def _read_source(table: Table, source: Source, fields: Sequence[Field], plain: bool) -> Iterator[pa.RecordBatch]:
+    """All of a source's rows, from one query. Plain casts are faster, and read only the columns in use."""
     if (ready := read_directly(table, source, fields)) is not None:
         yield from ready.to_batches(batch_rows(fields))
         return
-    cells, given = table.cells(source), 0
-    if cells.may_be_plain:
+    cells, begun = table.cells(source), False
+    if plain and cells.may_be_plain:
         query = select(table, replace(cells, plain=True), dict(enumerate(fields)))
         numbers = [index for index, field in enumerate(fields) if field.is_number]
         keys = [index for index, field in enumerate(fields) if is_text_key(cells, field)]
@@ -94,14 +98,13 @@ def _read_source(table: Table, source: Source, fields: Sequence[Field]) -> Itera
             for columns in table.database.batches(query, batch_rows(fields)):
                 if not _is_plain(columns, numbers, keys):
                     break
+                begun = True
                 yield columns
-                given += len(columns)
             else:
                 return
-    for columns in table.database.batches(select(table, cells, dict(enumerate(fields))), batch_rows(fields)):
-        if given < len(columns):
-            yield columns.slice(given)
-        given = max(0, given - len(columns))
+    if begun:
+        raise NotPlain
+    yield from table.database.batches(select(table, cells, dict(enumerate(fields))), batch_rows(fields))
 
 
 def _is_plain(columns: pa.RecordBatch, numbers: list[int], keys: list[int]) -> bool:
