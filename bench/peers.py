@@ -11,7 +11,7 @@ import torch
 from sklearn import metrics
 from torch.nn import functional
 
-from logloss.jit.threads import thread_count
+from logloss.backends.threads import thread_count
 
 jax.config.update("jax_enable_x64", True)
 

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from logloss.api.table_analyses import compare_table as compare_table
     from logloss.api.table_analyses import explain_table as explain_table
     from logloss.api.tables import evaluate_table as evaluate_table
-    from logloss.errors import InputError as InputError
-    from logloss.options import Options as Options
+    from logloss.core.errors import InputError as InputError
+    from logloss.core.options import Options as Options
     from logloss.report.page import write_report as write_report
     from logloss.report.plots import plot_by_class as plot_by_class
     from logloss.report.plots import plot_by_group as plot_by_group
@@ -34,8 +34,8 @@ _MODULE_OF = {
     "Calibration": "analysis.calibration",
     "Comparison": "analysis.comparison",
     "Explanation": "analysis.explanation",
-    "InputError": "errors",
-    "Options": "options",
+    "InputError": "core.errors",
+    "Options": "core.options",
     "Summary": "summary.records",
     "Tally": "api.streaming",
     "calibration": "api.analyses",

@@ -14,6 +14,7 @@ from files.expected import nats
 
 from logloss.cli.app import run
 from logloss.cli.flags import as_flags
+from logloss.core.errors import Fix
 
 COMMAND = [sys.executable, "-c", "from logloss.cli import main; main()"]
 CLEAN = "label,prob,site\n1,0.9,a\n0,0.2,a\n1,0.6,b\n"
@@ -82,8 +83,9 @@ def test_the_first_suggestion_can_be_pasted(text, score):
 
 
 def test_options_are_respelt_as_flags():
-    fix = 'Use pos_label=, drop_missing=True, ignore=-100 or eps="auto".'
+    fix = Fix('Use {pos_label=}, {drop_missing=True}, {ignore=} or {eps="auto"}.', ignore=-100)
     assert as_flags(fix) == "Use --positive, --drop-missing, --ignore -100 or --eps auto."
+    assert as_flags(Fix("Rename {}, or use {id=}.", "by={x}", id="a b")) == "Rename by={x}, or use --id 'a b'."
 
 
 def test_users_text_cannot_steer_the_terminal(score):

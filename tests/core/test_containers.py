@@ -12,7 +12,7 @@ import scipy.sparse
 from oracle import nats, sound
 
 from logloss import InputError, Tally, evaluate, log_loss, row_losses
-from logloss.inputs.hashing import factorized
+from logloss.backends.compiled.hashing import factorize
 
 
 def chunked(array):
@@ -180,7 +180,7 @@ def test_small_input_takes_no_short_cut_past_names_and_indexes():
 def test_many_keys_are_numbered_in_order_of_appearance(dtype):
     keys = np.random.default_rng(0).integers(-(2**50), 2**50, 40_000).astype(dtype).repeat(3)
     np.random.default_rng(1).shuffle(keys)
-    for ours, theirs in zip(factorized(keys), pd.factorize(keys), strict=True):
+    for ours, theirs in zip(factorize(keys), pd.factorize(keys), strict=True):
         assert np.array_equal(ours, theirs)
 
 

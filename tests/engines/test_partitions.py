@@ -8,8 +8,8 @@ import pytest
 from engines.contract import assert_same
 
 from logloss import InputError, evaluate_table
-from logloss.engines.partitions import attempt
-from logloss.jit.threads import thread_count
+from logloss.backends.threads import thread_count
+from logloss.sources.engines.partitions import attempt
 
 TRUTHS = [
     pa.array([1, 0, 1], pa.int8()),

@@ -8,8 +8,8 @@ import pytest
 from files.expected import loss, nats, refusal
 
 from logloss import InputError, evaluate_table
-from logloss.tables.layout import choose_layout
-from logloss.tables.scan import Scan, open_scan, open_tables
+from logloss.sources.tables.layout import choose_layout
+from logloss.sources.tables.scan import Scan, open_scan, open_tables
 
 
 @pytest.fixture

@@ -83,7 +83,7 @@ def test_merged_cells_share_their_value(tmp_path):
 
 
 def test_workbook_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("logloss.files.workbook.LARGEST_WORKBOOK", 100)
+    monkeypatch.setattr("logloss.sources.files.workbook.LARGEST_WORKBOOK", 100)
     assert "limit" in refusal(workbook(tmp_path / "p.xlsx", Scores=[["label", "prob"], [1, 0.9]]))
 
 
@@ -163,7 +163,7 @@ def test_the_end_of_a_small_compressed_file_is_checked_too(save):
 
 @pytest.mark.parametrize("line", ["1,{}\n", '{{"label": 1, "prob": {}}}\n'])
 def test_a_large_zstd_file_cut_short(line, save, monkeypatch):
-    monkeypatch.setattr("logloss.files.text._SMALL_FILE", 100)
+    monkeypatch.setattr("logloss.sources.files.text._SMALL_FILE", 100)
     text = "label,prob\n" * (line[0] == "1") + "".join(map(line.format, np.random.default_rng(0).random(300_000)))
     assert "Cannot be read" in refusal(save(pa.compress(text.encode(), "zstd", asbytes=True)[:-100_000]))
 

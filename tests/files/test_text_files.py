@@ -157,7 +157,7 @@ def test_a_late_fault_is_placed(late, save):
 @pytest.mark.usefixtures("small_batches")
 @pytest.mark.parametrize("early", ["1,oops", "1,1.5"])
 def test_an_early_fault_stops_the_reading(early, save, monkeypatch):
-    monkeypatch.setattr("logloss.tables.stream.READ_AHEAD", 1)
+    monkeypatch.setattr("logloss.sources.tables.stream.READ_AHEAD", 1)
     assert "line 2:" in refusal(save(f"label,prob\n{early}\n" + "1,0.7\n0,0.4\n" * 50_000))
 
 

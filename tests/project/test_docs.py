@@ -11,7 +11,7 @@ import typer
 
 import logloss
 from logloss.cli.app import app, run
-from logloss.conventions import CONVENTIONS
+from logloss.core.conventions import CONVENTIONS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

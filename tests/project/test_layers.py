@@ -6,20 +6,7 @@ from pathlib import Path
 import logloss
 
 PACKAGE = Path(logloss.__file__).parent
-LAYERS = [
-    "jit",
-    "files",
-    "tables",
-    "engines",
-    "inputs",
-    "kernels",
-    "tally",
-    "summary",
-    "analysis",
-    "api",
-    "report",
-    "cli",
-]
+LAYERS = ["core", "backends", "data", "scoring", "sources", "tally", "summary", "analysis", "api", "report", "cli"]
 
 
 def rank(name):

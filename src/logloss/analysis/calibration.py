@@ -11,10 +11,10 @@ import numpy as np
 from logloss.analysis.reliability import Curve, curve_of, least_loss, noise_floor, pooled
 from logloss.analysis.replay import probabilities_of
 from logloss.analysis.sample import without_ignored
-from logloss.errors import InputError
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import Array, Blocks, converted, slices
-from logloss.kernels.run import class_losses, entries, total
+from logloss.core.errors import Fix, InputError
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array, Blocks, converted, slices
+from logloss.scoring.losses import class_losses, entries, total
 from logloss.summary import display
 from logloss.summary.display import number
 from logloss.summary.records import Summary, listed_columns
@@ -78,7 +78,7 @@ def check_size(batch: Batch) -> None:
 
 def calibrated(batch: Batch, summary: Summary) -> Calibration:
     if batch.divides_by_rows and batch.weights is not None:
-        raise InputError("That tool's number is no weighted mean, so it cannot be split.", "Leave out like=.")
+        raise InputError("That tool's number is no weighted mean, so it cannot be split.", Fix("Leave out {like=}."))
     batch = _with_weight(batch)
     if batch.form == "multilabel":
         return _isotonic(_with_weight(_pooled_columns(batch)), summary.log_loss, ", columns pooled")

@@ -6,10 +6,11 @@ import numpy as np
 
 from logloss.analysis.causes import Recipe
 from logloss.analysis.orders import classes_in
-from logloss.conventions import CONVENTIONS
-from logloss.inputs.batch import Batch
-from logloss.inputs.order import option_labels
-from logloss.options import Options
+from logloss.core.conventions import CONVENTIONS
+from logloss.core.errors import Fix, Option
+from logloss.core.options import Options
+from logloss.data.batch import Batch
+from logloss.data.order import option_labels
 
 
 class _Call:
@@ -106,11 +107,12 @@ def options_for(recipe: Recipe, batch: Batch) -> str:
         return ""
     if recipe.like and CONVENTIONS[recipe.like].sorts_labels and not batch.classes.numbered:
         return ""
+    values: dict[str, Any] = {"logits": as_logits or None, "eps": recipe.eps, "like": recipe.like}
     if recipe.order:
-        _reorder(call, recipe.order)
-    values = {"logits": as_logits or None, "eps": recipe.eps, "like": recipe.like}
-    options = call.options | {name: repr(value) for name, value in values.items() if value is not None}
-    return " ".join(f"{name}={value}" for name, value in options.items())
+        classes = classes_in(recipe.order, batch)
+        values = ({"pos_label": classes[1]} if batch.width == 1 else {"classes": classes}) | values
+    options = [Option(name, value) for name, value in values.items() if value is not None]
+    return Fix(" ".join(["{}"] * len(options)), *options)
 
 
 def _reorder(call: _Call, order: tuple[int, ...]) -> None:

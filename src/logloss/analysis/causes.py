@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from logloss.analysis.orders import best_order, described
-from logloss.conventions import CONVENTIONS
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import Array
+from logloss.core.conventions import CONVENTIONS
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array
 
 _ROUND_SIZES = sorted(
     {m * 2**k for m in (1, 3) for k in range(17)} | {m * 10**k for m in (10, 20, 25, 50) for k in range(5)} | {5}

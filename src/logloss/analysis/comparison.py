@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from logloss.analysis.contest import OTHER_CLIPS, Contest, Series
-from logloss.inputs.blocks import Array
-from logloss.phrases import count
+from logloss.core.errors import Fix
+from logloss.core.phrases import count
+from logloss.data.blocks import Array
 from logloss.summary import display
 from logloss.summary.display import label, number, span
 from logloss.summary.figures import spread_of
@@ -179,7 +180,7 @@ def _clipping_notes(contest: Contest, losses: Array, divisor: float) -> Iterator
                 "clip_decides",
                 f"Clipping decides the ranking: with a clip of {eps:.1g}, it is {order}. A few rows whose true class "
                 "got next to no probability outweigh the rest.",
-                "Look at those rows, or set eps= to the least probability that you would believe.",
+                Fix("Look at those rows, or set {eps=} to the least probability that you would believe."),
             )
             break
     if contest.clipped.any():

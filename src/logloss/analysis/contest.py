@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from logloss.errors import InputError
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import Array
-from logloss.inputs.codes import cross
-from logloss.inputs.keys import read_keys
-from logloss.jit.threads import in_parallel
-from logloss.kernels.run import most_threads, score_block
+from logloss.backends.threads import in_parallel
+from logloss.core.errors import Fix, InputError
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array
+from logloss.data.codes import cross
+from logloss.data.keys import read_keys
+from logloss.scoring.losses import most_threads, score_block
 from logloss.tally.ledger import has_negative, tasks_of
 from logloss.tally.sums import Collector, Pile
 
@@ -55,7 +55,9 @@ def contest_of(models: Mapping[str, Batch], cluster: Any) -> Contest:
     batches = list(models.values())
     widest = max(batches, key=lambda batch: batch.width)
     if len({batch.divides_by_rows for batch in batches}) > 1:
-        raise InputError("That tool averages a single column and several columns differently.", "Leave out like=.")
+        raise InputError(
+            "That tool averages a single column and several columns differently.", Fix("Leave out {like=}.")
+        )
     keys = read_keys(cluster, widest, "cluster").columns
     whole, by_cluster = cross(()), cross(keys)
     every: list[Series] = [

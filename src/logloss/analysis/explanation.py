@@ -9,8 +9,8 @@ from logloss.analysis.calls import call_for, options_for
 from logloss.analysis.sample import without_ignored
 from logloss.analysis.search import Found, read_target, search
 from logloss.analysis.steps import Step, steps_of
-from logloss.inputs.batch import Batch
-from logloss.options import Options
+from logloss.core.options import Options
+from logloss.data.batch import Batch
 from logloss.summary import display
 from logloss.summary.records import Finding, Summary, listed_columns, listed_findings
 

@@ -13,10 +13,11 @@ import numpy as np
 
 from logloss.analysis.orders import MOST_CLASSES, best_order, cost_matrix, described, log_count_like
 from logloss.analysis.sample import sampled
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import Array
-from logloss.kernels.run import total
-from logloss.options import DEFAULT_EPS, RANGE_SLACK
+from logloss.core.errors import Fix
+from logloss.core.tolerances import DEFAULT_EPS, RANGE_SLACK
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array
+from logloss.scoring.losses import total
 from logloss.summary.display import number
 from logloss.summary.records import Finding, Summary
 
@@ -65,9 +66,9 @@ def _swapped_columns(summary: Summary, sample: Batch) -> Finding | None:
         "swapped_columns",
         f"The columns look swapped: if {described(order, sample)}, the loss is {about}{number(loss, 3)}, "
         f"not {number(summary.log_loss, 3)}. Nothing was reordered.",
-        "If so, name the column's class with pos_label=."
+        Fix("If so, name the column's class with {pos_label=}.")
         if sample.width == 1
-        else "If so, give that order in classes=.",
+        else Fix("If so, give that order in {classes=}."),
     )
 
 
@@ -82,7 +83,7 @@ def _double_softmax(sample: Batch) -> Finding | None:
                 return Finding(
                     "double_softmax",
                     f"The logits look like probabilities, so {squash} was applied to them a second time.",
-                    "Leave out logits=True.",
+                    Fix("Leave out {logits=True}."),
                 )
             return Finding(
                 "double_softmax",

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import Array, slices
-from logloss.kernels.run import class_losses
-from logloss.phrases import listed
+from logloss.core.phrases import listed
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array, slices
+from logloss.scoring.losses import class_losses
 
 MOST_CLASSES = 2_000  # the cost matrix has the square of this, and solving it up to the cube
 _LARGE_LOSS = 1e6  # stands for an infinite one, which an assignment cannot weigh

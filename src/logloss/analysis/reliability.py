@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logloss.inputs.blocks import Array
+from logloss.data.blocks import Array
 from logloss.summary import display
 from logloss.summary.figures import base_rate_loss
 

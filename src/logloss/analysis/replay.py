@@ -9,11 +9,12 @@ import numpy as np
 
 from logloss.analysis.causes import Recipe
 from logloss.analysis.sample import one_hot, truth_shares
-from logloss.conventions import CONVENTIONS
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import Array, Blocks, Rows, converted, slices
-from logloss.kernels.run import UnsoundRow, class_losses, each_loss, entries
-from logloss.options import DEFAULT_EPS
+from logloss.backends.interface import InvalidRow
+from logloss.core.conventions import CONVENTIONS
+from logloss.core.tolerances import DEFAULT_EPS
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array, Blocks, Rows, converted, slices
+from logloss.scoring.losses import class_losses, each_loss, entries
 
 
 def probabilities_of(block: Batch) -> Array:
@@ -46,7 +47,7 @@ class Replay:
         try:
             with np.errstate(all="ignore"):
                 return self._average(recipe) * recipe.unit
-        except UnsoundRow:
+        except InvalidRow:
             return math.nan
 
     def _average(self, recipe: Recipe) -> float:

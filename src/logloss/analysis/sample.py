@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import Array
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array
 
 _MOST_ROWS, _MOST_CELLS = 2**15, 2**23
 

@@ -11,11 +11,11 @@ import numpy as np
 from logloss.analysis.causes import Cause, Recipe, causes_for, swap, together
 from logloss.analysis.orders import MOST_CLASSES, cost_matrix
 from logloss.analysis.replay import Replay
-from logloss.conventions import CONVENTIONS
-from logloss.errors import InputError
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import Array
-from logloss.kernels.run import total
+from logloss.core.conventions import CONVENTIONS
+from logloss.core.errors import Fix, InputError
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array
+from logloss.scoring.losses import total
 
 _FLOAT32_EPSILON = 2.0**-23
 _MOST_CHANCE = 0.02  # that an unrelated number would fit as well
@@ -44,7 +44,7 @@ def read_target(expected: Any, batch: Batch) -> Target:
         value = float(written)
     except (decimal.InvalidOperation, ValueError, RuntimeError):
         problem = f"{expected!r:.60} is not a number to look for."
-        raise InputError(problem, "Give expected= a number, such as 0.25.") from None
+        raise InputError(problem, Fix("Give {expected=} a number, such as 0.25.")) from None
     _, digits, exponent = written.as_tuple()
     with np.errstate(over="ignore"):
         was_float32 = isinstance(given, np.float32) or (len(digits) > 9 and float(np.float32(value)) == value)

@@ -9,10 +9,10 @@ import numpy as np
 
 from logloss.analysis.replay import probabilities_of
 from logloss.analysis.sample import truth_shares
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import Array
-from logloss.kernels.run import each_loss, total
-from logloss.phrases import count
+from logloss.core.phrases import count
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array
+from logloss.scoring.losses import each_loss, total
 from logloss.summary import display
 from logloss.summary.display import label, number
 from logloss.summary.records import Summary

@@ -9,11 +9,11 @@ from logloss.analysis.comparison import Comparison, compared
 from logloss.analysis.contest import check_model_count, contest_of
 from logloss.analysis.explanation import Explanation, explained
 from logloss.analysis.findings import with_findings
-from logloss.errors import InputError
-from logloss.inputs.batch import Batch, check_row_order
-from logloss.inputs.containers import frame_columns, is_frame
-from logloss.kernels.run import total
-from logloss.options import Options
+from logloss.core.errors import InputError
+from logloss.core.options import Options
+from logloss.data.batch import Batch, check_row_order
+from logloss.data.containers import frame_columns, is_frame
+from logloss.scoring.losses import total
 from logloss.summary.summarize import summarize
 from logloss.tally.intake import on_whole
 from logloss.tally.ledger import Ledger, enter

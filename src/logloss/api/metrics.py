@@ -5,10 +5,10 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from logloss.inputs.containers import read
-from logloss.kernels.quick import quick_mean, quick_mean_of
-from logloss.kernels.run import each_loss, total
-from logloss.options import Options
+from logloss.core.options import Options
+from logloss.data.containers import read
+from logloss.scoring.losses import each_loss, total
+from logloss.scoring.quick import quick_mean, quick_mean_of
 from logloss.tally.intake import defined, mean_loss, on_whole
 
 _QUICK_OPTIONS = {"sample_weight", "logits"}

@@ -5,10 +5,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from logloss.errors import InputError
-from logloss.options import Options, check_options
-from logloss.tables.request import Columns, Request
-from logloss.tables.scan import open_scan
+from logloss.core.errors import Fix, InputError, Option
+from logloss.core.options import Options, check_options
+from logloss.sources.tables.request import Columns, Request
+from logloss.sources.tables.scan import open_scan
 
 if TYPE_CHECKING:
     from logloss.api.survey import Survey
@@ -31,7 +31,7 @@ def split(keywords: TableOptions) -> tuple[Request, Options]:
     request |= {role: _names(role, request[role]) for role in _ROLES if request.get(role) is not None}
     check_options(given)
     if given.get("sample_weight") is not None:
-        raise InputError("A table's weights are one of its columns.", "Name it with weight=.")
+        raise InputError("A table's weights are one of its columns.", Fix("Name it with {weight=}."))
     return cast(Request, request), cast(Options, given)
 
 
@@ -45,7 +45,8 @@ def _names(role: str, columns: Any) -> list[str]:
     several = isinstance(columns, Iterable) and not isinstance(columns, str)
     if several and (hasattr(columns, "value_counts") and not hasattr(columns, "get_loc")):
         raise InputError(
-            "Expected the name of a column, not its values.", f"Add it to the table, and name it in {role}=."
+            "Expected the name of a column, not its values.",
+            Fix("Add it to the table, and name it in {}.", Option(role)),
         )
     return list(map(str, columns if several else [columns]))
 
@@ -60,7 +61,7 @@ def open_survey(sources: Sequence[Any], keywords: TableOptions, models: Models |
     if not sources:
         raise TypeError("Give at least one source.")
     if models and request.get("proba"):
-        raise InputError("The probabilities are named twice.", "Pass only one of models= and proba=.")
+        raise InputError("The probabilities are named twice.", Fix("Pass only one of {models=} and {proba=}."))
     if isinstance(models, Mapping):
         names, models = list(map(str, models)), list(models.values())
     if models:

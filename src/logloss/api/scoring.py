@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from logloss.api.metrics import log_loss
-from logloss.inputs.classes import Classes
-from logloss.inputs.codes import as_objects, encode
-from logloss.inputs.containers import read
-from logloss.inputs.order import PADDING, option_labels
+from logloss.data.classes import Classes
+from logloss.data.codes import as_objects, encode
+from logloss.data.containers import read
+from logloss.data.order import PADDING, option_labels
 
 
 class Scorer:

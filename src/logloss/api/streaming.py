@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 from logloss.analysis.findings import with_findings
 from logloss.analysis.sample import Reservoir
 from logloss.api.metrics import is_lazy, predictions
-from logloss.errors import InputError
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import Array
-from logloss.inputs.order import Reading, option_labels
-from logloss.options import Options, check_options
+from logloss.core.errors import InputError
+from logloss.core.options import Options, check_options
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array
+from logloss.data.order import Reading, option_labels
 from logloss.summary.records import Summary
 from logloss.summary.summarize import summarize
 from logloss.tally.intake import on_part, on_whole
 from logloss.tally.ledger import Ledger, enter
 
 if TYPE_CHECKING:
-    from logloss.tables.scan import Chunk
+    from logloss.sources.tables.scan import Chunk
 
 
 def evaluate(y_true: Any, y_proba: Any, *, by: Any = None, cluster: Any = None, **options: Unpack[Options]) -> Summary:

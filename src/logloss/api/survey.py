@@ -11,15 +11,15 @@ import numpy as np
 from logloss.analysis.comparison import Comparison, compared
 from logloss.analysis.contest import Contest, check_model_count, contest_of
 from logloss.api.streaming import TableTally
-from logloss.errors import InputError
-from logloss.inputs.batch import Batch
-from logloss.names import abbreviated
+from logloss.core.errors import InputError
+from logloss.core.names import abbreviated
+from logloss.data.batch import Batch
+from logloss.sources.tables.export import loss_rows
+from logloss.sources.tables.layout import Layout
+from logloss.sources.tables.notes import chosen_columns, passed_over
+from logloss.sources.tables.scan import Chunk, Scan
+from logloss.sources.tables.stream import Counts, NotPlain
 from logloss.summary.records import Finding, Summary
-from logloss.tables.export import loss_rows
-from logloss.tables.layout import Layout
-from logloss.tables.notes import chosen_columns, passed_over
-from logloss.tables.scan import Chunk, Scan
-from logloss.tables.stream import Counts, NotPlain
 
 _UNFAIR = ("swapped_columns", "double_softmax", "hard_labels")  # findings that would spoil a comparison
 

@@ -12,9 +12,9 @@ from logloss.analysis.explanation import Explanation, explained
 from logloss.analysis.sample import joined, without_ignored
 from logloss.api.reading import Models, TableOptions, open_survey
 from logloss.api.survey import Survey
-from logloss.errors import InputError
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import Array
+from logloss.core.errors import Fix, InputError
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array
 
 MOST_CELLS = 250_000_000  # probabilities held in memory: 2 GB, and as much again while they are joined
 
@@ -51,13 +51,15 @@ def compare_table(*sources: Any, models: Models | None = None, **keywords: Unpac
     """
     _refuse_groups(keywords, "A comparison")
     with open_survey(sources, keywords, models) as survey:
-        check_model_count(len(survey.names), "Give a file for each model, or name each one's columns with models=.")
+        check_model_count(
+            len(survey.names), Fix("Give a file for each model, or name each one's columns with {models=}.")
+        )
         return survey.run().comparison()
 
 
 def _refuse_groups(keywords: TableOptions, what: str) -> None:
     if keywords.get("by"):
-        raise InputError(f"{what} has no groups.", "Leave out by=, and pick a group's rows with where=.")
+        raise InputError(f"{what} has no groups.", Fix("Leave out {by=}, and pick a group's rows with {where=}."))
 
 
 def _collected(survey: Survey) -> tuple[Batch, Array]:
@@ -68,7 +70,7 @@ def _collected(survey: Survey) -> tuple[Batch, Array]:
         if rows > MOST_ROWS or rows * batch.width > MOST_CELLS:
             raise InputError(
                 f"This holds the rows in memory, so it takes at most {MOST_ROWS:,} of them and {MOST_CELLS:,} values.",
-                "Pick some of the rows with where=.",
+                Fix("Pick some of the rows with {where=}."),
             )
         own = chunk.positions[0]
         batches.append(without_ignored(batch))

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from logloss.api.reading import TableOptions, open_survey, split
-from logloss.engines import engine_of
-from logloss.errors import InputError
-from logloss.options import Options
-from logloss.tables.request import Columns
-from logloss.tables.table import paths_in
+from logloss.core.errors import Fix, InputError
+from logloss.core.options import Options
+from logloss.sources.engines import engine_of
+from logloss.sources.tables.request import Columns
+from logloss.sources.tables.table import paths_in
 
 if TYPE_CHECKING:
     from logloss.summary.records import Summary
@@ -74,14 +74,16 @@ def evaluate_table(
         from logloss.api.distributed.tables import evaluate_partitions
 
         if truth_file is not None:
-            raise InputError("Tables are not joined on a cluster.", "Join them first, and leave out truth_file=.")
+            raise InputError(
+                "Tables are not joined on a cluster.", Fix("Join them first, and leave out {truth_file=}.")
+            )
         if rows is not None:
-            raise InputError("A cluster sends back only sums, not each row's loss.", "Leave out rows=.")
+            raise InputError("A cluster sends back only sums, not each row's loss.", Fix("Leave out {rows=}."))
         return evaluate_partitions(source, scheduler, *split(keywords))
     if rows is None:
         with open_survey([source], keywords) as survey:
             return survey.run().summary()
-    from logloss.files.export import table_writer
+    from logloss.sources.files.export import table_writer
 
     with table_writer(rows, paths_in([source, truth_file])) as append, open_survey([source], keywords) as survey:
         return survey.run(append).summary()

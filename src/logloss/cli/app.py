@@ -11,7 +11,7 @@ from logloss.cli.output import print_error
 from logloss.cli.process import BAD_INPUT
 from logloss.cli.report import report
 from logloss.cli.score import score
-from logloss.errors import InputError
+from logloss.core.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (score, explain, compare, report):

@@ -1,17 +1,15 @@
 """The flags that every command shares, and the spelling of Python's options as flags."""
 
-import ast
 import functools
 import inspect
-import re
 import shlex
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-from logloss.errors import InputError
-from logloss.tables.request import as_label
+from logloss.core.errors import Fix, InputError, Option, spell
+from logloss.sources.tables.request import as_label
 
 Files = Annotated[
     list[str],
@@ -28,7 +26,9 @@ def _eps(text: str) -> float | str:
     try:
         return text if text == "auto" else float(text)
     except ValueError:
-        raise InputError(f"{text!r} is not a clip.", 'Set eps= to a number from 0 to 0.5, or to "auto".') from None
+        raise InputError(
+            f"{text!r} is not a clip.", Fix('Set {eps=} to a number from 0 to 0.5, or to "auto".')
+        ) from None
 
 
 # Python's keyword: the flag, its type, what stands for its value in the help, and the help.
@@ -74,11 +74,6 @@ _FLAGS = {keyword: flag for keyword, (flag, *_) in _SHARED.items()} | {
     "scheduler": "--scheduler",
 }
 
-_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_OPTION = re.compile(
-    rf"\b({'|'.join(_FLAGS)})=(True|False|-?\d+(?:\.\d+)?(?:e-\d+)?|{_STRING}|\[(?:{_STRING}|[-\w\s,.])*\])?"
-)
-
 
 def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the shared flags. Those that are used arrive in its `**keywords`, as Python spells them."""
@@ -107,15 +102,14 @@ def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def as_flags(fix: str) -> str:
-    """`pos_label='a b'` becomes `--positive 'a b'`, ready to paste into a shell."""
+    """A fix with its options as flags, ready to paste: `pos_label='a b'` becomes `--positive 'a b'`."""
+    return spell(fix, _as_flag)
 
-    def respell(option: re.Match[str]) -> str:
-        keyword, flag = option[1], _FLAGS[option[1]]
-        if not option[2] or (keyword in _SHARED and _SHARED[keyword][1] is bool):
-            return flag
-        value = ast.literal_eval(option[2])
-        texts = list(map(str, value)) if isinstance(value, list) else [str(value)]
-        texts = texts if any("," in text for text in texts) else [",".join(texts)]
-        return " ".join(f"{flag} {shlex.quote(text)}" for text in texts)
 
-    return _OPTION.sub(respell, fix)
+def _as_flag(option: Option) -> str:
+    flag = _FLAGS.get(option.name, "--" + option.name.replace("_", "-"))
+    if option.value is ... or (option.name in _SHARED and _SHARED[option.name][1] is bool):
+        return flag
+    texts = list(map(str, option.value)) if isinstance(option.value, list) else [str(option.value)]
+    texts = texts if any("," in text for text in texts) else [",".join(texts)]
+    return " ".join(f"{flag} {shlex.quote(text)}" for text in texts)

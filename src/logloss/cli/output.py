@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from logloss.cli.flags import as_flags
-from logloss.errors import InputError
+from logloss.core.errors import InputError
 from logloss.summary.display import safe
 
 CLOSED_PIPE = 128 + getattr(signal, "SIGPIPE", 13)

@@ -8,7 +8,7 @@ import typer
 from logloss.cli.flags import Files, Json, with_shared_flags
 from logloss.cli.output import print_message, print_result
 from logloss.cli.progress import progress_bar
-from logloss.errors import InputError
+from logloss.core.errors import InputError
 
 GATE_FAILED = 1
 

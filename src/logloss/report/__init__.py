@@ -1,5 +1,5 @@
 """Plots and the HTML report. They only show what the layers below have worked out."""
 
-from logloss.extras import require
+from logloss.core.extras import require
 
 require("report")

@@ -13,13 +13,13 @@ from logloss.analysis.comparison import Comparison
 from logloss.analysis.sample import Reservoir, without_ignored
 from logloss.analysis.steps import costliest, row_details
 from logloss.api.survey import Survey
-from logloss.errors import InputError
-from logloss.inputs.batch import Batch
-from logloss.kernels.run import each_loss
+from logloss.core.errors import InputError
+from logloss.data.batch import Batch
+from logloss.scoring.losses import each_loss
+from logloss.sources.tables.scan import Chunk
 from logloss.summary.display import label, number, percent
 from logloss.summary.records import Summary
 from logloss.summary.summarize import summarize
-from logloss.tables.scan import Chunk
 from logloss.tally.ledger import enter
 
 _COSTLIEST = 10

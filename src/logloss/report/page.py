@@ -14,13 +14,13 @@ from matplotlib.figure import Figure
 
 from logloss.analysis.comparison import shown_p
 from logloss.api.reading import Models, TableOptions, open_survey
-from logloss.files.export import replacing
-from logloss.phrases import count
+from logloss.core.phrases import count
 from logloss.report import plots
 from logloss.report.contents import Contents, gathered
+from logloss.sources.files.export import replacing
+from logloss.sources.tables.table import paths_in
 from logloss.summary import display
 from logloss.summary.records import SHOWN, spelt_columns
-from logloss.tables.table import paths_in
 
 _PLOT_WIDTH = 5.0  # inches; still legible when a phone shrinks it
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "logloss", "font.family": "sans-serif", "font.size": 10.5}

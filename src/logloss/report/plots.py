@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from logloss.analysis.calibration import Calibration
-from logloss.errors import InputError
+from logloss.core.errors import Fix, InputError
 from logloss.summary.display import label
 from logloss.summary.records import Summary
 
@@ -49,7 +49,7 @@ def plot_by_group(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" 
     """Each group's loss, 95% interval and baseline. Of many groups, the first model's worst."""
     named = _by_name(summaries, Summary)
     if len(keys := {frozenset(summary.groups) for summary in named.values()}) != 1 or not keys.pop():
-        raise InputError("The summaries have no groups, or different ones.", "Evaluate each with the same by=.")
+        raise InputError("The summaries have no groups, or different ones.", Fix("Evaluate each with the same {by=}."))
     ax = _axes(ax)
     shown, marks = dict(next(iter(named.values())).shown_groups()), {}
     for model, (name, summary) in enumerate(named.items()):

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logloss.inputs.blocks import Array
+from logloss.backends.interface import ROWS, U, W
+from logloss.data.blocks import Array
 from logloss.summary.intervals import Spread, interval, spread_of_clusters, spread_of_rows
 from logloss.tally.ledger import NO_CLASS, Ledger
-from logloss.tally.moments import ROWS, U, W, weighted_columns, weighted_form
+from logloss.tally.moments import weighted_columns, weighted_form
 from logloss.tally.sums import Pile, Sums, concatenated, positions
 
 

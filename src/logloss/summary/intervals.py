@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logloss.inputs.blocks import Array
-from logloss.inputs.hashing import factorized
-from logloss.tally.moments import UU, UUU, WU, WUU, WW, WWU, WWW, U, W
+from logloss import backends
+from logloss.backends.interface import UU, UUU, WU, WUU, WW, WWU, WWW, U, W
+from logloss.data.blocks import Array
 
 LEAST_ROWS, LEAST_CLUSTERS = 10, 5  # with fewer, an interval is undefined
 _NORMAL_QUANTILE = 1.959963984540054
@@ -89,7 +89,9 @@ def _student_quantile(freedom: Array) -> Array:
         return series
     from scipy.special import stdtrit
 
-    which, distinct = factorized(freedom)  # the quantile is slow to find, and many groups share theirs
+    which, distinct = backends.current().factorize(
+        freedom
+    )  # the quantile is slow to find, and many groups share theirs
     quantiles: Array = stdtrit(distinct, 0.975)
     return quantiles[which]
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from logloss.inputs.codes import as_objects
-from logloss.phrases import count
+from logloss.core.phrases import count
+from logloss.data.codes import as_objects
 from logloss.summary import display
 from logloss.summary.display import label, number, percent, span
 from logloss.summary.figures import Figures

@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Iterator
 
-from logloss.errors import InputError
-from logloss.inputs.truth import swapped_arguments
-from logloss.phrases import count
+from logloss.core.errors import Fix, InputError
+from logloss.core.phrases import count
+from logloss.data.truth import swapped_arguments
 from logloss.summary.display import number, percent
 from logloss.summary.figures import Figures, figures_of
 from logloss.summary.records import Finding, Groups, Summary, summary_at
@@ -47,7 +47,7 @@ def _notes(summary: Summary, figures: Figures, ledger: Ledger) -> Iterator[Findi
         yield Finding(
             "row_sums",
             f"Rows sum to as much as {ledger.gap:.2g} away from 1, and were scored as given.",
-            "To divide each row by its sum, pass renormalize=True.",
+            Fix("To divide each row by its sum, pass {renormalize=True}."),
         )
     freedom = 1 if ledger.layout.multilabel else len(ledger.classes.labels) - 1
     if summary.skill < 0 and figures.spread.units[0] * (summary.log_loss - summary.baseline) > _luck(freedom):

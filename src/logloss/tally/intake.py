@@ -4,14 +4,15 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from logloss.errors import InputError
-from logloss.inputs.batch import Batch, read_batch
-from logloss.inputs.classes import Classes
-from logloss.inputs.faults import describe, has_only_certainties, has_soft_truth
-from logloss.inputs.order import Reading
-from logloss.inputs.truth import swapped_arguments
-from logloss.kernels.run import Totals, UnsoundRow, total
-from logloss.options import Options, check_options
+from logloss.backends.interface import InvalidRow, Totals
+from logloss.core.errors import Fix, InputError
+from logloss.core.options import Options, check_options
+from logloss.data.batch import Batch, read_batch
+from logloss.data.classes import Classes
+from logloss.data.faults import describe, has_only_certainties, has_soft_truth
+from logloss.data.order import Reading
+from logloss.data.truth import swapped_arguments
+from logloss.scoring.losses import total
 
 Result = TypeVar("Result")
 
@@ -31,7 +32,7 @@ def on_part(
             raise swapped_arguments()
         try:
             return batch, job(batch)
-        except UnsoundRow as unsound:
+        except InvalidRow as unsound:
             if not batch.provisional:
                 raise describe(batch, unsound.row) from None
         batch = read_batch(y_true, y_proba, options, reading, settled, glance=False)
@@ -65,7 +66,7 @@ def check_positive(classes: Classes, loss: float, weight: float, other_loss: Cal
         raise InputError(
             f"The loss is {loss / weight:.4g} if the column refers to {positive!r}, the label that sorts last, "
             f"but {other / weight:.4g} if it refers to {negative!r}.",
-            "Pass pos_label= with the class that it refers to.",
+            Fix("Pass {pos_label=} with the class that it refers to."),
         )
 
 
@@ -79,7 +80,7 @@ def mean_of(loss: float, weight: float, rows: int, divides_by_rows: bool) -> flo
 
 def defined(loss: float) -> float:
     if math.isnan(loss):
-        raise InputError("Infinite losses with weights of both signs have no sum.", "Set eps= above 0.")
+        raise InputError("Infinite losses with weights of both signs have no sum.", Fix("Set {eps=} above 0."))
     return loss
 
 

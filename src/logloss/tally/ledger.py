@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from logloss.errors import InputError
-from logloss.inputs.batch import Batch
-from logloss.inputs.blocks import BLOCK_CELLS, Array
-from logloss.inputs.classes import Classes
-from logloss.inputs.codes import Cells, Coded, cross
-from logloss.inputs.faults import has_only_certainties, has_soft_truth
-from logloss.inputs.keys import read_keys
-from logloss.jit.threads import in_parallel
-from logloss.kernels.run import blocks_of, class_losses, each_loss, entries, most_threads, score_block
-from logloss.tally.moments import ROWS
+from logloss.backends.interface import ROWS
+from logloss.backends.threads import in_parallel
+from logloss.core.errors import Fix, InputError
+from logloss.data.batch import Batch
+from logloss.data.blocks import BLOCK_CELLS, Array
+from logloss.data.classes import Classes
+from logloss.data.codes import Cells, Coded, cross
+from logloss.data.faults import has_only_certainties, has_soft_truth
+from logloss.data.keys import read_keys
+from logloss.scoring.losses import blocks_of, class_losses, each_loss, entries, most_threads, score_block
 from logloss.tally.sums import Collector, Pile
 
 NO_CLASS = -1  # the class of a row whose truth is spread over several
@@ -35,7 +35,7 @@ class Layout:
     def check_matches(self, other: "Layout") -> None:
         if (len(self.by), self.cluster_keys) != (len(other.by), other.cluster_keys):
             raise InputError(
-                "The batches have different keys.", "Give each the same number of keys in by= and cluster=."
+                "The batches have different keys.", Fix("Give each the same number of keys in {by=} and {cluster=}.")
             )
         if self.by != other.by and set(self.by) == set(other.by):
             raise InputError(f"The keys are {other.by} in one batch but {self.by} in another.")
@@ -99,7 +99,8 @@ def enter(batch: Batch, by: Any = None, cluster: Any = None, out: Array | None =
     fits = isinstance(out, np.ndarray) and out.shape == (len(batch),) and out.dtype == float and out.flags.writeable
     if out is not None and not fits:
         raise InputError(
-            f"Expected room for {len(batch):,} losses.", "Give out= a writable float64 array with one item per row."
+            f"Expected room for {len(batch):,} losses.",
+            Fix("Give {out=} a writable float64 array with one item per row."),
         )
     groups, clusters = read_keys(by, batch, "by"), read_keys(cluster, batch, "cluster")
     one_class_each = batch.form == "labelled" or (batch.form == "binary" and not batch.soft)

@@ -3,18 +3,18 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from logloss.errors import InputError
-from logloss.inputs.blocks import Array
-from logloss.inputs.codes import Cells, as_objects, cross, encode
-from logloss.tally.moments import ROWS, add_moments_by_cell, add_moments_by_row, add_tables, add_terms, weighted_form
+from logloss import backends
+from logloss.backends.interface import ROWS
+from logloss.core.errors import Fix, InputError
+from logloss.data.blocks import Array
+from logloss.data.codes import Cells, as_objects, cross, encode
+from logloss.tally.moments import weighted_form
 
 MOST_BYTES = 2_000_000_000  # in one table: 31 million pairs of a group and a class, or 62 million clusters
 _LOOSE_PARTS = 64
-_FEW_SUMS = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Sums:
         cells = cross([encode(key) for key in self.keys])
         codes = np.zeros(len(self), np.intp) if cells.codes is None else np.asarray(cells.codes[:], np.intp)
         table = _empty_table((cells.size, *self.table.shape[1:]))
-        add_tables(table, codes, np.ascontiguousarray(self.table))
+        backends.current().add_tables(table, codes, np.ascontiguousarray(self.table))
         used = np.flatnonzero(np.bincount(codes, minlength=cells.size))
         return Sums(cells.keys_of(used), _rows(table, used))
 
@@ -104,7 +104,7 @@ class Collector:
         if self._table is None:
             self._table = _empty_table((self._cells.size, 2, fields))
         codes = self._cells.codes
-        return self._table, np.zeros(rows.stop - rows.start, np.intp) if codes is None else _plain(codes[rows], np.intp)
+        return self._table, np.zeros(rows.stop - rows.start, np.intp) if codes is None else codes[rows]
 
     def add_moments(self, rows: slice, losses: Array, weights: Array | None) -> None:
         """Rows whose loss is NaN are left out, here and below."""
@@ -115,12 +115,11 @@ class Collector:
         self._add_powers(rows, losses, weights, 2 if weights is None else 3)
 
     def _add_powers(self, rows: slice, losses: Array, weights: Array | None, fields: int) -> None:
-        add = add_moments_by_cell if self._cells.size * fields <= _FEW_SUMS else add_moments_by_row
-        add(*self._prepared(rows, fields), losses, _plain(weights, np.float64))
+        backends.current().add_moments(*self._prepared(rows, fields), losses, weights)
 
     def add_terms(self, rows: slice, losses: Array, terms: Array) -> None:
         """Each row of `terms`, as the fields after the count."""
-        add_terms(*self._prepared(rows, 1 + terms.shape[1]), losses, _plain(terms, np.float64))
+        backends.current().add_terms(*self._prepared(rows, 1 + terms.shape[1]), losses, terms)
 
     @staticmethod
     def piled(collectors: Sequence["Collector"]) -> Pile:
@@ -129,7 +128,7 @@ class Collector:
             return Pile()
         table = tables[0]
         for other in tables[1:]:
-            add_tables(table, np.arange(len(table)), other)
+            backends.current().add_tables(table, np.arange(len(table)), other)
         (used,) = table[:, 0, ROWS].nonzero()
         sums = Sums(collectors[0]._cells.keys_of(used), _rows(table, used))
         return Pile((sums,) if len(used) else ())
@@ -145,14 +144,11 @@ def _empty_table(shape: tuple[int, ...]) -> Array:
     if 8 * size > MOST_BYTES:
         raise InputError(
             f"There are too many groups or clusters: their sums would take more than {MOST_BYTES / 1e9:g} GB.",
-            "Use coarser keys in by= and cluster=. For the loss of each row, ask for the rows' losses instead.",
+            Fix(
+                "Use coarser keys in {by=} and {cluster=}. For the loss of each row, ask for the rows' losses instead."
+            ),
         )
     if size <= 1024:
         return np.zeros(shape)
     spare = np.zeros(size + 8)
     return spare[-spare.ctypes.data % 64 // 8 :][:size].reshape(shape)
-
-
-def _plain(array: Any, dtype: type) -> Any:
-    """One dtype and layout, so that each kernel here is compiled once."""
-    return None if array is None else array.astype(dtype, order="C", copy=not array.flags.writeable)

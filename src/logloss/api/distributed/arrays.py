@@ -10,15 +10,16 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from logloss.api.distributed.labels import Seen, classes_from, labels_seen, seen_together
-from logloss.engines.dask_chunks import Chunks
-from logloss.errors import InputError
-from logloss.inputs.batch import Batch
-from logloss.inputs.classes import Classes
-from logloss.inputs.faults import has_only_certainties, has_soft_truth
-from logloss.inputs.order import Reading
-from logloss.inputs.truth import swapped_arguments
-from logloss.kernels.run import Totals, combined, total
-from logloss.options import Options, check_options
+from logloss.backends.interface import Totals
+from logloss.core.errors import Fix, InputError, Option
+from logloss.core.options import Options, check_options
+from logloss.data.batch import Batch
+from logloss.data.classes import Classes
+from logloss.data.faults import has_only_certainties, has_soft_truth
+from logloss.data.order import Reading
+from logloss.data.truth import swapped_arguments
+from logloss.scoring.losses import total
+from logloss.sources.engines.dask_chunks import Chunks
 from logloss.summary.records import Summary
 from logloss.summary.summarize import summarize
 from logloss.tally.intake import check_positive, defined, mean_of, on_part
@@ -38,7 +39,7 @@ class _Total:
     certain: bool
 
     def __add__(self, other: "_Total") -> "_Total":
-        totals, classes = combined([self.totals, other.totals]), self.classes.joined(other.classes)
+        totals, classes = Totals.of([self.totals, other.totals]), self.classes.joined(other.classes)
         return _Total(totals, classes, self.divides_by_rows, self.soft or other.soft, self.certain and other.certain)
 
 
@@ -87,7 +88,9 @@ def _split(option: str, given: Any) -> tuple[_Keys, dict[Hashable, Any]]:
     else:
         kind, columns = None, {} if given is None else {0: given}
     if name := next((column for column in columns.values() if isinstance(column, str)), None):
-        raise InputError(f"Expected a key for each row, not the name {name!r}.", f"Give {option}= the column itself.")
+        raise InputError(
+            f"Expected a key for each row, not the name {name!r}.", Fix("Give {} the column itself.", Option(option))
+        )
     return _Keys(option, tuple(columns), kind), {(option, name): column for name, column in columns.items()}
 
 

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logloss.conventions import CONVENTIONS
-from logloss.errors import InputError
-from logloss.inputs.blocks import flattened
-from logloss.inputs.classes import Classes
-from logloss.inputs.codes import Coded, as_objects, encode
-from logloss.inputs.containers import read
-from logloss.inputs.order import Reading
-from logloss.inputs.truth import Context, read_column
-from logloss.options import Options
+from logloss.core.conventions import CONVENTIONS
+from logloss.core.errors import InputError
+from logloss.core.options import Options
+from logloss.data.blocks import flattened
+from logloss.data.classes import Classes
+from logloss.data.codes import Coded, as_objects, encode
+from logloss.data.containers import read
+from logloss.data.order import Reading
+from logloss.data.truth import Context, read_column
 
 _GLIMPSE = 2**14  # rows
 _SPARE = 1000  # labels beyond the columns' count; so many are soft truth or a mistake, whatever the rest are

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from logloss.api.survey import Scored, Survey
-from logloss.engines import engine_of
-from logloss.engines.partitions import Partitions
-from logloss.engines.table import Known, Part, Types, open_whole
-from logloss.errors import InputError
-from logloss.extras import require
-from logloss.options import Options
+from logloss.core.errors import Fix, InputError
+from logloss.core.extras import require
+from logloss.core.options import Options
+from logloss.sources.engines import engine_of
+from logloss.sources.engines.partitions import Partitions
+from logloss.sources.engines.table import Known, Part, Types, open_whole
+from logloss.sources.tables.layout import Layout, choose_layout
+from logloss.sources.tables.query import all_fields
+from logloss.sources.tables.request import Request
+from logloss.sources.tables.scan import Scan
+from logloss.sources.tables.table import parts_of
 from logloss.summary.records import Summary
-from logloss.tables.layout import Layout, choose_layout
-from logloss.tables.query import all_fields
-from logloss.tables.request import Request
-from logloss.tables.scan import Scan
-from logloss.tables.table import parts_of
 
 SPARK_PROBA = "probability"  # where Spark ML's classifiers put it, beside other vectors
 
@@ -37,17 +37,17 @@ def _open_partitions(source: Any, scheduler: Any) -> Iterator[Partitions]:
     parts = parts_of(source)
     engine = engine_of(parts[0]) if len(parts) == 1 else None
     if engine is None and not all(isinstance(part, str) for part in parts):
-        fix = "Pass one Dask or Spark DataFrame, or pass paths with scheduler=."
+        fix = Fix("Pass one Dask or Spark DataFrame, or pass paths with {scheduler=}.")
         raise InputError("These tables cannot be spread over a cluster.", fix)
     require(engine or "dask")
     if engine == "spark":
-        from logloss.engines.spark import SparkFrame
+        from logloss.sources.engines.spark import SparkFrame
 
         if scheduler is not None:
-            raise InputError("A Spark DataFrame runs on its own session.", "Leave out scheduler=.")
+            raise InputError("A Spark DataFrame runs on its own session.", Fix("Leave out {scheduler=}."))
         yield SparkFrame(parts[0])
         return
-    from logloss.engines.dask_tables import DaskFiles, DaskFrame, connect
+    from logloss.sources.engines.dask_tables import DaskFiles, DaskFrame, connect
 
     with contextlib.nullcontext() if scheduler is None else connect(scheduler) as client:
         yield DaskFrame(parts[0], client) if engine else DaskFiles(parts, client)

@@ -1,0 +1,1 @@
+"""Options, errors and the rules for classes. Nothing here loads NumPy, Numba or DuckDB."""

@@ -1,0 +1,85 @@
+"""The error for input that cannot be scored, and the advice that comes with it."""
+
+import ast
+import string
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class Option(NamedTuple):
+    """An option that a fix names. The value is `...` where it is for the user to choose."""
+
+    name: str
+    value: Any = ...
+
+    def __str__(self) -> str:
+        return f"{self.name}=" + ("" if self.value is ... else repr(self.value))
+
+
+class Fix(str):
+    """Advice whose options stay apart from its words, so that the command can spell them as flags.
+
+    As text, it spells them as Python does. In the template, `{logits=True}` and `{classes=}` are options, and a keyword
+    argument gives such an option its value. Each `{}` takes the next argument: an `Option`, a `Fix` or plain text.
+    Users' own text belongs in the arguments, never in the template.
+
+    >>> Fix("Pass {ignore=} or {logits=True}.", ignore=-100)
+    'Pass ignore=-100 or logits=True.'
+    """
+
+    parts: tuple[str | Option, ...]
+
+    def __new__(cls, template: str = "", /, *arguments: str | Option, **values: Any) -> "Fix":
+        parts: list[str | Option] = []
+        remaining = iter(arguments)
+        for words, field, _, _ in string.Formatter().parse(template):
+            parts.append(words)
+            if field:
+                name, _, value = field.partition("=")
+                parts.append(Option(name, ast.literal_eval(value) if value else values.get(name, ...)))
+            elif field is not None:
+                argument = next(remaining)
+                parts += argument.parts if isinstance(argument, Fix) else [argument]
+        fix = super().__new__(cls, "".join(map(str, parts)))
+        fix.parts = tuple(parts)
+        return fix
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fix, ("{}" * len(self.parts), *self.parts)
+
+
+def spell(fix: str, spelling: Callable[[Option], str]) -> str:
+    """A fix with its options in another spelling. Plain text has no options, and stays as it is."""
+    parts = fix.parts if isinstance(fix, Fix) else [fix]
+    return "".join(spelling(part) if isinstance(part, Option) else part for part in parts)
+
+
+def choose_one(choices: Sequence[Option | Fix], most: int = 12) -> Fix:
+    """A fix that lists each reading on a line of its own, ready to paste."""
+    lines: list[str | Option] = [*choices[:most], *[f"and {len(choices) - most:,} more"] * (len(choices) > most)]
+    return Fix("Choose one:" + "\n  {}" * len(lines), *lines)
+
+
+@dataclass(eq=False)
+class InputError(ValueError):
+    """Input that is wrong, or that has two readings.
+
+    Attributes:
+        problem: What is wrong, with the user's own values.
+        fix: The way out, if one is known. It is a `Fix` if it names options.
+        row: The first bad row, counted from 0.
+        place: Where a person finds that row, such as a file and a line. It is shown in place of the row.
+    """
+
+    problem: str
+    fix: str = ""
+    row: int | None = None
+    place: str | None = None
+
+    def __str__(self) -> str:
+        place = self.place or (None if self.row is None else f"Row {self.row}")
+        return f"{place + ': ' if place else ''}{self.problem} {self.fix}".rstrip()
+
+    def __reduce__(self) -> tuple[type["InputError"], tuple[str, str, int | None, str | None]]:
+        return type(self), (self.problem, self.fix, self.row, self.place)

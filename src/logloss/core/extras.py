@@ -1,0 +1,28 @@
+"""Optional dependencies, and the message for one that is missing."""
+
+import importlib.util
+import shlex
+
+from logloss.core.errors import InputError
+
+_MODULES = {
+    "report": ("jinja2", "matplotlib"),
+    "xlsx": ("python_calamine",),
+    "dask": ("dask", "distributed", "pandas"),
+    "spark": ("pyspark", "pandas"),
+}
+
+
+class MissingExtra(InputError, ImportError):
+    pass
+
+
+def require(extra: str) -> None:
+    if all(map(importlib.util.find_spec, _MODULES[extra])):
+        return
+    from importlib.metadata import requires
+
+    # The packages are named, since `pip install logloss[...]` in another environment would fetch someone else's.
+    lines = (line.partition(";") for line in requires("logloss") or ())
+    packages = [package.strip() for package, _, marker in lines if marker.strip(" '\"").endswith(extra)]
+    raise MissingExtra(f"This needs the extra logloss[{extra}]. Install it with: pip install {shlex.join(packages)}")

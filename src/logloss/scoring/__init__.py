@@ -1,0 +1,1 @@
+"""Score predictions on a back end, a block of rows at a time."""

@@ -1,0 +1,143 @@
+"""Find the separator and the header of a delimited file from its first lines.
+
+DuckDB's own detection is not used because it drops rows without a word: it takes `#N/A,0.2` for a comment, and the
+first rows for a title if later ones have more cells.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Literal, NamedTuple
+
+from logloss.sources.files.source import LONGEST_LINE
+from logloss.sources.files.text import BLANK
+
+SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be part of a value
+MOST_TITLE_ROWS = 50
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*%?", re.IGNORECASE)
+_FRACTION = re.compile(r"[-+]?0?[.,]\d*[1-9]\d*(e[-+]?\d+)?\s*%?", re.IGNORECASE)
+_DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)\d*([.,])\d+(e[-+]?\d+)?\s*%?", re.IGNORECASE)  # not 1,234
+_NOT_A_NAME = re.compile(r"#.*|na|n/a|nan|null|none|true|false|yes|no", re.IGNORECASE)
+
+
+class Record(NamedTuple):
+    line: int  # where it starts, from 1
+    last_line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def has_number(self) -> bool:
+        return any(map(_NUMBER.fullmatch, self.cells))
+
+    def fits(self, width: int) -> bool:
+        """Separators after the last cell do no harm."""
+        return len(self.cells) >= width and not any(self.cells[width:])
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    escape: str = '"'
+    quoted: bool = True  # if not, every separator and line end counts, and quotes only wrap a cell
+
+    def records(self, lines: Iterable[str]) -> Iterator[Record]:
+        """For the first lines and for messages only; DuckDB reads the data."""
+        csv.field_size_limit(max(csv.field_size_limit(), 8 * LONGEST_LINE))
+        escape = None if self.escape == '"' else self.escape
+        quoting: dict[str, Any] = {"escapechar": escape} if self.quoted else {"quoting": csv.QUOTE_NONE}
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, **quoting)
+        start = 1
+        for cells in reader:
+            yield Record(start, reader.line_num, [cell.strip(BLANK + "\ufeff\xa0") for cell in cells])
+            start = reader.line_num + 1
+
+
+@dataclass(frozen=True)
+class Outline:
+    """How the first lines read in one dialect."""
+
+    dialect: Dialect
+    titles: Sequence[Record]
+    header: Record
+    body: Sequence[Record]
+    width: int
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("",) * (self.width - len(self.header.cells)) + tuple(self.header.cells[: self.width])
+
+    @property
+    def fit(self) -> int:
+        """Rows that fit the header, less rows that do not."""
+        return sum(1 if record.fits(self.width) else -1 for record in self.body)
+
+    @property
+    def lacks_header(self) -> bool:
+        return any(map(_FRACTION.fullmatch, self.header.cells))
+
+    @property
+    def decimal_mark(self) -> Literal[".", ","]:
+        cells = islice((cell for record in self.body for cell in record.cells), 5000)
+        marks = Counter(match[1] for match in map(_DECIMAL.fullmatch, cells) if match)
+        return "," if marks[","] > marks["."] else "."
+
+
+def find_outline(lines: Sequence[str]) -> Outline | None:
+    """The reading under which most rows fit a header; None if the lines are blank."""
+    text = "".join(lines)
+    escape = "\\" if re.search(r'\\"[^"\r\n\t;|,]', text) else '"'  # as Spark writes a quote within quotes
+
+    def outlines(separators: str) -> list[Outline]:
+        found = (_outline(Dialect(separator, escape), lines) for separator in separators if separator in text)
+        return [outline for outline in found if outline]
+
+    if candidates := outlines(SEPARATORS) or [outline for outline in outlines(" ") if outline.fit > 0]:
+        return max(candidates, key=lambda outline: (not outline.lacks_header, outline.fit))
+    one_column = [record for record in Dialect(",", escape).records(lines) if record.filled]
+    return Outline(Dialect(",", escape), [], one_column[0], one_column[1:], 1) if one_column else None
+
+
+def _outline(dialect: Dialect, lines: Sequence[str]) -> Outline | None:
+    records = [record for record in dialect.records(lines) if record.filled]
+    several = [record for record in records if len(record.cells) > 1]
+    if not several:
+        return None
+    width = Counter(len(record.cells) for record in several).most_common(1)[0][0]
+    in_use = len({index for record in several for index, cell in enumerate(record.cells[:width]) if cell})
+    wide = [
+        index
+        for index, record in enumerate(records[:MOST_TITLE_ROWS])
+        if len(record.cells) >= width - 1 and record.filled > max(1, in_use // 2)
+    ]
+    for turn, index in enumerate(wide):
+        header, body = records[index], records[index + 1 :]
+        # A title can be as wide as the table. It takes a sign of a title, and a better header, to pass over a row.
+        like_title = header.has_number or header.filled != width or (body and body[0].line > header.last_line + 1)
+        rivals = wide[turn + 1 :] if header.filled > width else wide[turn + 1 : turn + 2]
+        if not (like_title and any(_is_row_of_names(records[rival], records[rival + 1 :]) for rival in rivals)):
+            return Outline(dialect, records[:index], header, body, _width(header, body, width))
+    return None
+
+
+def _is_row_of_names(record: Record, below: Sequence[Record]) -> bool:
+    names = [cell for cell in record.cells if cell]
+    if record.has_number or any(map(_NOT_A_NAME.fullmatch, names)) or len(set(names)) < len(names):
+        return False
+    return bool(below) and below[0].has_number and not any(set(names) & set(row.cells) for row in below)
+
+
+def _width(header: Record, body: Sequence[Record], usual: int) -> int:
+    """As many columns as names, and one more for R's row names, above which it writes nothing."""
+    named = max(index for index, cell in enumerate(header.cells) if cell) + 1
+    if usual != len(header.cells) + 1 or not any(any(row.cells[usual - 1 :]) for row in body):
+        return max(named, min(len(header.cells), usual))
+    has_row_names = len({row.cells[0] for row in body}) == len(body) and all(len(row.cells) == usual for row in body)
+    return usual if has_row_names else len(header.cells)

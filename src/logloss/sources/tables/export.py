@@ -1,0 +1,40 @@
+"""Each row's loss, with enough beside it to find the row again."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from logloss.sources.tables.scan import Chunk, Scan
+
+
+def loss_rows(scan: Scan, chunk: Chunk, losses: NDArray[np.float64]) -> pa.RecordBatch:
+    """The file if there are several, the row's number in it from 1, the columns in use, and `loss`."""
+    layout, numbering = scan.layout, scan.numberings[0]
+    positions = chunk.positions[0]
+    positions = np.arange(positions.start, positions.stop) if isinstance(positions, range) else positions
+    sources = numbering.sources_of(positions)
+    columns: list[tuple[str, Any]] = []
+    if len(numbering.table.sources) > 1:
+        columns.append(("file", pa.array([source.name for source in numbering.table.sources]).take(sources)))
+    columns.append(("row", positions - np.take(numbering.starts, sources) + 1))
+    for keys in (chunk.ids, chunk.by, chunk.cluster):
+        columns += zip(keys.schema.names, keys.columns, strict=True) if keys else ()
+    for pick, array in (
+        (layout.truth, chunk.truth),
+        (layout.models[0].proba, chunk.probas[0]),
+        (layout.weight, chunk.weight),
+    ):
+        if pick and pick.width == 1:
+            if isinstance(array, np.ndarray) and array.dtype.kind != "f":
+                array = array.astype(np.float64)  # as in the chunks that are read through SQL
+            columns.append(
+                (pick.names[0], array.dictionary_decode() if isinstance(array, pa.DictionaryArray) else array)
+            )
+    named: dict[str, Any] = {}
+    for name, array in columns:
+        while name in named or name == "loss":
+            name += "_"
+        named[name] = array
+    return pa.record_batch({**named, "loss": pa.array(losses, from_pandas=True)})

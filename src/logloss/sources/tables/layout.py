@@ -1,0 +1,253 @@
+"""What each column is for: a small value, chosen once from samples, that then applies to any part of the data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import PurePath
+from typing import Any
+
+from logloss.core.errors import Fix, InputError, choose_one
+from logloss.core.names import abbreviated, class_names, misplaced, pair_columns
+from logloss.core.options import Options
+from logloss.core.phrases import listed
+from logloss.sources.tables.classes import (
+    class_of_column,
+    classes_of_columns,
+    names_before_labels,
+    plain_pair,
+    refuse_hidden_zero,
+    refuse_many_classes,
+    usual_labels,
+)
+from logloss.sources.tables.guess import guess_proba, guess_truth, proba_readings
+from logloss.sources.tables.request import Columns, Request, as_list, labels_in, spelled
+from logloss.sources.tables.sample import Column
+from logloss.sources.tables.table import Table
+
+_ID = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
+
+Taken = Sequence[Sequence[str]]  # for each table, the columns that already have a role
+
+
+@dataclass(frozen=True)
+class Pick:
+    """Columns of one table."""
+
+    table: int
+    names: tuple[str, ...]
+    list_width: int | None = None  # if it is one column of lists
+
+    @property
+    def width(self) -> int:
+        return self.list_width or len(self.names)
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    proba: Pick
+    options: Options  # the caller's, with the classes settled: `Tally(**options)`
+    own_truth: Pick | None = None  # a copy of the truth in this model's table, which must agree
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The first table has the truth, and its rows are the ones that are scored."""
+
+    truth: Pick
+    truth_is_numbers: bool  # as against labels
+    models: tuple[Model, ...]
+    weight: Pick | None = None
+    by: tuple[Pick, ...] = ()
+    cluster: tuple[Pick, ...] = ()
+    ids: tuple[Pick, ...] = ()  # one for each table; without them, tables are joined by position
+    witnesses: tuple[tuple[Pick, ...], ...] = ()  # shared columns that look like ids, which must then agree
+
+
+def choose_layout(
+    tables: Sequence[Table],
+    request: Request,
+    options: Options,
+    *,
+    truth_apart: bool,
+    models: Sequence[Columns] | None = (),
+) -> Layout:
+    """Each table has a model, or one for each of `models`; but if `truth_apart`, the first has only the truth.
+
+    With `models` None, a lone table of predictions has a model for each set of columns that could be one.
+    """
+    ids = _ids(tables, request.get("id"), needed=truth_apart)
+    weights, by, cluster = (_keys(tables, request.get(role)) for role in ("weight", "by", "cluster"))
+    if len(weights) > 1:
+        raise InputError("The weight must be one column.")
+    taken: list[list[str]] = [[] for _ in tables]
+    for pick in (*ids, *weights, *cluster):
+        taken[pick.table] += pick.names
+    specs: list[Columns | None] = [*(models or ())] or [request.get("proba")]
+    truth = _truth(tables, request.get("truth"), taken, int(truth_apart), specs[0])
+    taken[0] += truth.names
+    if models is None and not specs[0] and len(tables) - truth_apart == 1:
+        unfree = [*taken[-1], *(name for pick in by for name in pick.names)]
+        readings = proba_readings(tables[-1], unfree, [tables[0].sample[name] for name in truth.names], options)
+        specs = [*readings] if len(readings) > 1 else specs
+
+    chosen = []
+    for index in range(truth_apart, len(tables)):
+        table, own_truth = tables[index], None
+        if index > 0 and not truth_apart and all(map(table.has, truth.names)):
+            own_truth = replace(truth, table=index, names=tuple(table.find(truth.names)))
+            taken[index] += own_truth.names
+        for spec in specs:
+            proba, settled = _settle_classes(tables, truth, _proba(tables, index, spec, truth, taken, options), options)
+            name = _model_name(table, spec or proba.names, len(tables) - truth_apart, len(specs))
+            chosen.append(Model(name, proba, {**options, **settled}, own_truth))
+    witnesses = _witnesses(tables) if not ids and request.get("id") is None else ()
+    is_numbers = _is_numbers(tables[0], truth, chosen, options)
+    return Layout(truth, is_numbers, tuple(chosen), weights[0] if weights else None, by, cluster, ids, witnesses)
+
+
+def _model_name(table: Table, columns: Columns, tables: int, models_in_each: int) -> str:
+    source, by_columns = table.sources[0], abbreviated(as_list(columns))
+    stem = PurePath(source.name.removesuffix(".gz").removesuffix(".zst")).stem
+    if tables == 1 and (models_in_each > 1 or source.arrow is not None):
+        return by_columns
+    return stem if models_in_each == 1 else f"{stem}: {by_columns}"
+
+
+def _pick(tables: Sequence[Table], index: int, names: Sequence[str]) -> Pick:
+    return Pick(index, tuple(names), tables[index].sample[names[0]].list_width if len(names) == 1 else None)
+
+
+def _truth(
+    tables: Sequence[Table], named: Columns | None, taken: Taken, model_table: int, model: Columns | None
+) -> Pick:
+    if named:
+        return _pick(tables, 0, tables[0].find(named, taken[0]))
+    probas = tables[model_table].find(model, taken[model_table]) if model else []
+    if model_table == 0:
+        predictions = [name for name in probas if tables[0].sample[name].has_fractions]  # a pattern may catch the truth
+        return _pick(tables, 0, guess_truth(tables[0], [*taken[0], *predictions], predictions))
+    probas = probas or [name for name, column in tables[model_table].sample.items() if column.has_fractions]
+    return _pick(tables, 0, guess_truth(tables[0], taken[0], probas))
+
+
+def _proba(
+    tables: Sequence[Table], index: int, named: Columns | None, truth: Pick, taken: Taken, options: Options
+) -> Pick:
+    table, samples = tables[index], [tables[0].sample[name] for name in truth.names]
+    names = table.find(named, taken[index]) if named else guess_proba(table, taken[index], samples, options)
+    if index == 0 and (both := [name for name in names if name in truth.names]):
+        raise InputError(f"{listed(both)} cannot be both the truth and the probabilities.", place=table.name)
+    return _pick(tables, index, names)
+
+
+def _split(tables: Sequence[Table], columns: Any) -> list[str]:
+    """At commas, except in a column's own name."""
+    pieces = ([text] if any(table.has(text) for table in tables) else text.split(",") for text in as_list(columns))
+    return list(chain.from_iterable(pieces))
+
+
+def _keys(tables: Sequence[Table], columns: Any) -> tuple[Pick, ...]:
+    """Each from the first table that has it."""
+    picks = []
+    for part in _split(tables, columns):
+        index = next((index for index, table in enumerate(tables) if table.has(part)), 0)
+        picks += [Pick(index, (name,)) for name in tables[index].find(part)]
+    return tuple(dict.fromkeys(picks))
+
+
+def _ids(tables: Sequence[Table], columns: Columns | None, needed: bool) -> tuple[Pick, ...]:
+    """Each table uses those of the names that it has; several make one id together."""
+    names = [name for name in _split(tables, columns) if name] or ([_guess_id(tables)] if needed else [])
+    if not names:
+        return ()
+    if unknown := [name for name in names if not any(table.has(name) for table in tables)]:
+        tables[0].find(unknown)
+    ids = []
+    for index, table in enumerate(tables):
+        own = tuple(dict.fromkeys(table.find([name])[0] for name in names if table.has(name)))
+        if not own:
+            problem = f"No column is called {listed(names)}. There are {listed(table.names)}."
+            raise InputError(problem, Fix("Give this file's name for it as another {id=}."), place=table.name)
+        ids.append(Pick(index, own))
+    if len({len(pick.names) for pick in ids}) > 1:
+        owns = "; ".join(f"{table.name} has {listed(pick.names)}" for table, pick in zip(tables, ids, strict=True))
+        raise InputError(f"The files have different numbers of id columns: {owns}.", "Rename the one that is no id.")
+    return tuple(ids)
+
+
+def _witnesses(tables: Sequence[Table]) -> tuple[tuple[Pick, ...], ...]:
+    # One that is constant names the model or the run.
+    names = [name for t in tables for name, column in t.sample.items() if _ID.search(name) and len(column.labels) > 1]
+    found = (
+        tuple(Pick(index, tuple(table.find([name]))) for index, table in enumerate(tables) if table.has(name))
+        for name in names
+    )
+    return tuple(dict.fromkeys(picks for picks in found if len(picks) > 1))
+
+
+def _guess_id(tables: Sequence[Table]) -> str:
+    shared = [name for name in tables[0].names if name and all(table.has(name) for table in tables)]
+    named = list(filter(_ID.search, shared))
+    if len(named) == 1:
+        return named[0]
+    fix = (
+        choose_one([spelled("id", [name]) for name in named or shared])
+        if shared
+        else Fix("Name each file's with {id=}.")
+    )
+    raise InputError("Nothing says which column pairs the predictions with the truth.", fix)
+
+
+def _settle_classes(tables: Sequence[Table], truth: Pick, proba: Pick, options: Options) -> tuple[Pick, Options]:
+    names = () if proba.list_width else proba.names
+    if truth.width > 1:
+        if truth.width != proba.width:
+            problem = f"The truth has {truth.width} columns and the probabilities have {proba.width}."
+            raise InputError(problem, Fix("Give as many with {truth=} as with {proba=}."), place=tables[0].name)
+        return _pair_with_truth(truth, proba, options)
+    column = tables[0].sample[truth.names[0]]
+    if labels_in(options, "classes", "pos_label"):
+        return proba, {}
+    if given := labels_in(options, "labels"):
+        return proba, names_before_labels(list(dict.fromkeys(given)), names)
+    labels = [0, 1] if _is_soft(column) else usual_labels(tables[0], column, max(2, proba.width), options)
+    if not labels:
+        raise InputError(f"{column.name!r} has no labels to score.", place=tables[0].name)
+    if proba.width > 1:
+        settled = classes_of_columns(labels, names, proba.width, options, tables[proba.table].name)
+        refuse_hidden_zero(tables[0], column, labels, settled["classes"])
+        return proba, settled
+    single = tables[proba.table].sample[proba.names[0]]
+    if not _is_soft(column):
+        refuse_many_classes(column, labels, single, options, tables[0].name)
+    return proba, class_of_column(labels, single, tables[proba.table], column)
+
+
+def _pair_with_truth(truth: Pick, proba: Pick, options: Options) -> tuple[Pick, Options]:
+    """By name where the names fit, else by position."""
+    if truth.list_width or proba.list_width:
+        return proba, {}
+    said = options.get("classes")
+    classes = list(proba.names if said is None else said)
+    order = pair_columns(truth.names, list(map(str, classes))) if len(classes) == proba.width else None
+    if order is None and misplaced(class_names(truth.names), classes) and said is None:
+        problem = f"The truth's columns ({listed(truth.names)}) only partly match {listed(proba.names)}."
+        raise InputError(problem, Fix("Give the class of each probability column with {classes=}."))
+    if order is not None:
+        proba, classes = replace(proba, names=tuple(proba.names[index] for index in order)), [classes[i] for i in order]
+    return proba, {"classes": class_names(truth.names) if said is None else classes, "labels": None}
+
+
+def _is_soft(truth: Column) -> bool:
+    return truth.has_fractions and truth.is_in_unit_range
+
+
+def _is_numbers(table: Table, truth: Pick, models: Sequence[Model], options: Options) -> bool:
+    """Plain 0 and 1 are read as numbers too, which is faster and lets a tie, 0.5, come late."""
+    column = table.sample[truth.names[0]]
+    if truth.width > 1 or (_is_soft(column) and plain_pair(labels_in(options, "classes", "pos_label", "labels"))):
+        return True
+    plain = all(model.proba.width == 1 and model.options.get("classes") == [0, 1] for model in models)
+    return plain and column.is_numeric and options.get("ignore") is None
