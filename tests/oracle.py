@@ -9,9 +9,16 @@ from mpmath import mp, mpf
 mp.dps = 60
 
 
-def nats(*chances):
+def close(value, rel=1e-14, nan_ok=False):
+    """A relative tolerance and no other. `pytest.approx(rel=)` alone also allows an absolute error of 1e-12."""
+    return pytest.approx(value, rel=rel, abs=0, nan_ok=nan_ok)
+
+
+def nats(*chances, weights=None):
     """The mean loss of rows whose true classes got these probabilities."""
-    return pytest.approx(-math.fsum(map(math.log, chances)) / len(chances), rel=1e-13)
+    weights = weights or [1] * len(chances)
+    total = math.fsum(-weight * math.log(chance) for chance, weight in zip(chances, weights, strict=True))
+    return close(total / math.fsum(weights), rel=1e-13)
 
 
 def _clipped(loss, eps):

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from oracle import sound
+from oracle import close, sound
 from scipy.special import logit, softmax
 from sklearn import metrics
 from sklearn.isotonic import IsotonicRegression
@@ -43,7 +43,7 @@ def test_against_scikit_learn_in_every_form(weighted, decimals):
         (np.eye(2)[truth], np.log(two), {"logits": True}),
     ):
         result = calibration(y, values, sample_weight=weights, **options)
-        assert parts(result) == pytest.approx((loss - recalibrated, base - recalibrated, base), rel=1e-9)
+        assert parts(result) == close((loss - recalibrated, base - recalibrated, base), rel=1e-9)
         assert "are miscalibrated" in str(result)
 
 
@@ -99,5 +99,5 @@ def test_rounded_rows_are_not_miscalibrated():
 
 def test_extreme_confidence():
     truth, proba = sound(5000, 3)
-    assert calibration(truth, np.log(proba) * 5000, logits=True).temperature == pytest.approx(5000, rel=0.1)
+    assert calibration(truth, np.log(proba) * 5000, logits=True).temperature == close(5000, rel=0.1)
     assert "too confident" in calibration([0, 1, 2, 0], np.eye(3)[[0, 1, 2, 1]], eps=0).verdict

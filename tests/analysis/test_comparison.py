@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from oracle import sound
+from oracle import close, sound
 from scipy import stats
 
 from bench import coverage
@@ -22,22 +22,22 @@ def jackknife(values, weights, clusters):
 def test_standard_errors():
     truth, proba = sound(400, 3)
     losses, weights, clusters = row_losses(truth, proba), sound(400, seed=1)[1], np.sqrt(np.arange(400)).astype(int)
-    assert evaluate(truth, proba).stderr == pytest.approx(stats.sem(losses), rel=1e-12)
+    assert evaluate(truth, proba).stderr == close(stats.sem(losses), rel=1e-12)
     assert evaluate(truth, proba, sample_weight=np.full(400, 7)).interval == pytest.approx(
         evaluate(truth, proba).interval
     )
     linearised = np.linalg.norm(weights * (losses - np.average(losses, weights=weights))) / weights.sum()
-    assert evaluate(truth, proba, sample_weight=weights).stderr == pytest.approx(linearised, rel=5e-3)
+    assert evaluate(truth, proba, sample_weight=weights).stderr == close(linearised, rel=5e-3)
     summary = evaluate(truth, proba, sample_weight=weights, cluster=clusters, by=truth == 1)
-    assert summary.stderr == pytest.approx(jackknife(losses, weights, clusters), rel=1e-12)
+    assert summary.stderr == close(jackknife(losses, weights, clusters), rel=1e-12)
     own = truth == 1
-    assert summary.groups[True].stderr == pytest.approx(jackknife(losses[own], weights[own], clusters[own]), rel=1e-12)
+    assert summary.groups[True].stderr == close(jackknife(losses[own], weights[own], clusters[own]), rel=1e-12)
 
 
 def test_without_skew_the_interval_is_students():
     losses = np.linspace(0.5, 1.5, 25)
     expected = stats.t.interval(0.95, 24, 1, stats.sem(losses))
-    assert evaluate(np.ones(25), np.exp(-losses)).interval == pytest.approx(expected, rel=1e-9)
+    assert evaluate(np.ones(25), np.exp(-losses)).interval == close(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -83,13 +83,13 @@ def test_differences_are_paired():
     models = {"flat": np.full_like(good, 1 / 3), "rough": good**1.01 / (good**1.01).sum(1, keepdims=True), "good": good}
     weights, clusters = sound(200_000, seed=1)[1], np.arange(200_000) % 25
     comparison = compare(truth, models, sample_weight=weights, cluster=clusters)
-    assert [model.log_loss for model in comparison.models] == pytest.approx(
+    assert [model.log_loss for model in comparison.models] == close(
         sorted(log_loss(truth, proba, sample_weight=weights) for proba in models.values()), rel=1e-15
     )
     for pair in comparison.pairs:
         gaps = row_losses(truth, models[pair.name]) - row_losses(truth, models[pair.against])
-        assert pair.difference == pytest.approx(np.average(gaps, weights=weights), rel=1e-11)
-        assert pair.stderr == pytest.approx(jackknife(gaps, weights, clusters), rel=1e-8)
+        assert pair.difference == close(np.average(gaps, weights=weights), rel=1e-11)
+        assert pair.stderr == close(jackknife(gaps, weights, clusters), rel=1e-8)
     assert (comparison.rows, comparison.clusters, len(comparison.pairs)) == (200_000, 25, 3)
     assert json.dumps(comparison.to_dict(), allow_nan=False)
 

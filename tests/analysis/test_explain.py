@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.special
-from oracle import sound
+from oracle import close, sound
 from sklearn import metrics
 
 import logloss
@@ -90,7 +90,7 @@ def check(causes, expected, y_true, y_proba, **options):
     assert {len(match.causes) for match in matches} == {len(causes.split())}
     names = {"logloss": logloss, "np": np, "scipy": scipy, "y_true": y_true, "y_proba": y_proba, **options}
     for match in matches:
-        assert eval(match.call, names) == pytest.approx(match.value, rel=1e-11), match.call
+        assert eval(match.call, names) == close(match.value, rel=1e-11), match.call
     return matches
 
 

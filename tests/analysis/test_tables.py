@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from oracle import nats, sound
+from oracle import close, nats, sound
 
 import logloss
 from logloss import InputError, calibration_table, compare_table, explain_table
@@ -31,7 +31,7 @@ def test_models_in_columns(frame):
     for models in (["old", "new"], None):
         comparison = compare_table(frame, models=models, weight="w", cluster="user")
         assert [model.name for model in comparison.models] == ["new", "old"]
-        assert figures(comparison) == pytest.approx(figures(expected), rel=1e-9)
+        assert figures(comparison) == close(figures(expected), rel=1e-9)
 
 
 def test_models_in_files_keep_the_rows_that_all_have(frame, tmp_path):

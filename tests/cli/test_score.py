@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from files.expected import nats
+from oracle import nats
 
 from logloss.cli.app import run
 from logloss.cli.flags import as_flags

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
-from oracle import nats, sound
+from oracle import close, nats, sound
 
 from logloss import InputError, Tally, evaluate, log_loss, row_losses
 from logloss.backends.compiled.hashing import factorize
@@ -83,7 +83,7 @@ def test_text_as_labels_and_as_keys(container):
 
 def test_sparse_truth():
     truth, proba = sound(50, 4)
-    assert log_loss(scipy.sparse.csr_array(np.eye(4)[truth]), proba) == pytest.approx(log_loss(truth, proba), rel=1e-15)
+    assert log_loss(scipy.sparse.csr_array(np.eye(4)[truth]), proba) == close(log_loss(truth, proba), rel=1e-15)
 
 
 @pytest.mark.parametrize("library", ["torch", "jax"])
@@ -96,8 +96,8 @@ def test_bfloat16(library):
     else:
         narrow = module.numpy.asarray(proba, "bfloat16")
         wide = np.asarray(narrow).astype(float)
-    assert log_loss(truth, narrow) == pytest.approx(log_loss(truth, wide), rel=1e-15)
-    assert log_loss(truth, narrow, eps="auto") == pytest.approx(log_loss(truth, wide, eps=2**-7), rel=1e-15)
+    assert log_loss(truth, narrow) == close(log_loss(truth, wide), rel=1e-15)
+    assert log_loss(truth, narrow, eps="auto") == close(log_loss(truth, wide, eps=2**-7), rel=1e-15)
 
 
 @pytest.mark.parametrize("vocabulary", [7, 3_000])
@@ -109,9 +109,9 @@ def test_a_language_model_shifted_by_one_token(vocabulary):
     picked = np.take_along_axis(scipy.special.log_softmax(values, -1), np.maximum(truth, 0)[..., None], -1)[..., 0]
     expected = np.where(truth < 0, np.nan, -picked)
     np.testing.assert_allclose(row_losses(truth, values, **options), expected, rtol=1e-14)
-    assert log_loss(truth, values, sample_weight=[1, 0, 1], **options) == pytest.approx(expected[::2].mean(), rel=1e-14)
+    assert log_loss(truth, values, sample_weight=[1, 0, 1], **options) == close(expected[::2].mean(), rel=1e-14)
     groups = evaluate(truth, values, by=["a", "b", "c"], **options).groups
-    assert [group.log_loss for group in groups.values()] == pytest.approx(np.nanmean(expected, axis=1), rel=1e-14)
+    assert [group.log_loss for group in groups.values()] == close(np.nanmean(expected, axis=1), rel=1e-14)
 
 
 def test_a_tensor_on_another_device_comes_over_in_blocks():
@@ -126,9 +126,7 @@ def test_a_tensor_on_another_device_comes_over_in_blocks():
             return self.as_subclass(torch.Tensor).numpy(force=force)
 
     truth, proba = sound(100_000, 10)
-    assert log_loss(truth, torch.tensor(proba).as_subclass(Elsewhere)) == pytest.approx(
-        log_loss(truth, proba), rel=1e-15
-    )
+    assert log_loss(truth, torch.tensor(proba).as_subclass(Elsewhere)) == close(log_loss(truth, proba), rel=1e-15)
     assert max(moved) < proba.size / 10 < sum(moved)
 
 

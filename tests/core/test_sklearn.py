@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from oracle import nats, sound
+from oracle import close, nats, sound
 from sklearn import datasets, metrics
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
@@ -36,17 +36,17 @@ def test_same_number(spelling, classes):
     labels, proba = sound(700, classes)
     truth = SPELLINGS[spelling](labels, classes or 2)
     for keywords in ({}, {"normalize": False}, {"sample_weight": np.random.default_rng(1).random(700)}):
-        assert logloss.log_loss(truth, proba, **keywords) == pytest.approx(
+        assert logloss.log_loss(truth, proba, **keywords) == close(
             metrics.log_loss(truth, proba, **keywords), rel=1e-13
         )
-    assert logloss.d2_log_loss_score(truth, proba) == pytest.approx(metrics.d2_log_loss_score(truth, proba), rel=1e-12)
+    assert logloss.d2_log_loss_score(truth, proba) == close(metrics.d2_log_loss_score(truth, proba), rel=1e-12)
 
 
 def test_a_label_that_comes_late_is_read_like_an_early_one():
     for late, classes in ((-1, None), (2, None), (7, 3)):
         truth = np.r_[np.resize([1] if classes is None else [0, 1], 2000), late]
         proba = sound(2001, classes)[1]
-        assert logloss.log_loss(truth, proba) == pytest.approx(metrics.log_loss(truth, proba), rel=1e-13)
+        assert logloss.log_loss(truth, proba) == close(metrics.log_loss(truth, proba), rel=1e-13)
 
 
 def test_keywords():
@@ -90,7 +90,7 @@ def test_scorer_in_a_parallel_search():
         .cv_results_["mean_test_score"]
         for scoring in (logloss.scorer, "neg_log_loss")
     ]
-    assert scores[0] == pytest.approx(scores[1], rel=1e-12)
+    assert scores[0] == close(scores[1], rel=1e-12)
 
 
 def test_scorer_with_routed_weights():
@@ -103,7 +103,7 @@ def test_scorer_with_routed_weights():
         found = cross_validate(
             model, features, labels, scoring=scoring, params={"sample_weight": np.arange(150.0)}, n_jobs=2
         )
-    assert found["test_ours"] == pytest.approx(found["test_theirs"], rel=1e-12)
+    assert found["test_ours"] == close(found["test_theirs"], rel=1e-12)
     assert found["test_plain"] == pytest.approx(cross_val_score(model, features, labels, scoring="neg_log_loss"))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from oracle import nats, sound
+from oracle import close, nats, sound
 from scipy import stats
 
 from logloss import InputError, Tally, d2_log_loss_score, evaluate
@@ -41,8 +41,8 @@ def test_soft_truth_is_weighted_rows(classes):
         np.tile(range(count), 200), proba.repeat(count, 0), sample_weight=shares.ravel(), by=keys.repeat(count)
     )
     for ours, theirs in ((soft, hard), (soft.groups[2], hard.groups[2])):
-        assert (ours.log_loss, ours.baseline) == pytest.approx((theirs.log_loss, theirs.baseline), rel=1e-13)
-        assert ours.by_class == pytest.approx(theirs.by_class, rel=1e-13)
+        assert (ours.log_loss, ours.baseline) == close((theirs.log_loss, theirs.baseline), rel=1e-13)
+        assert ours.by_class == close(theirs.by_class, rel=1e-13)
 
 
 def test_multilabel_is_the_mean_of_its_columns():
@@ -66,9 +66,9 @@ def test_groups(groups, weighted):
     sums, shares = data.groupby("key").sum(), data.groupby(["key", "y"]).w.sum().unstack(fill_value=0)
     assert list(summary.groups) == sums.index.tolist()
     for key in sums.index[:7]:
-        assert summary.groups[key].log_loss == pytest.approx(sums.u[key] / sums.w[key], rel=1e-13)
-        assert summary.groups[key].baseline == pytest.approx(stats.entropy(shares.loc[key]), rel=1e-13)
-    assert summary.log_loss == pytest.approx(data.u.sum() / data.w.sum(), rel=1e-13)
+        assert summary.groups[key].log_loss == close(sums.u[key] / sums.w[key], rel=1e-13)
+        assert summary.groups[key].baseline == close(stats.entropy(shares.loc[key]), rel=1e-13)
+    assert summary.log_loss == close(data.u.sum() / data.w.sum(), rel=1e-13)
 
 
 DAY = datetime.date(2020, 1, 2)
@@ -128,7 +128,7 @@ class TestTally:
             tally.update(truth[rows], proba[rows], by=keys[rows] % 50, cluster=keys[rows])
         ours, whole = pickle.loads(pickle.dumps(tally)).summary(), evaluate(truth, proba, by=keys % 50, cluster=keys)
         assert (ours.log_loss, ours.baseline, ours.by_class) == (whole.log_loss, whole.baseline, whole.by_class)
-        assert ours.groups[3].interval == pytest.approx(whole.groups[3].interval, rel=1e-14)
+        assert ours.groups[3].interval == close(whole.groups[3].interval, rel=1e-14)
 
     def test_batches_of_different_kinds(self):
         tally = Tally().update([1, 1], [0.9, 0.6]).update([], []).update([0.5], [0.4], [2]).update([True], [1.0])
@@ -184,4 +184,4 @@ class TestTally:
 def test_the_interval_of_a_large_sample():
     summary = evaluate(np.ones(2_000_000), np.tile([0.5, 0.25], 1_000_000))  # losses with no skew
     expected = stats.t.interval(0.95, summary.rows - 1, summary.log_loss, summary.stderr)
-    assert np.diff(summary.interval) == pytest.approx(np.diff(expected), rel=1e-11)
+    assert np.diff(summary.interval) == close(np.diff(expected), rel=1e-11)

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from oracle import exact, nats, sound
+from oracle import close, exact, nats, sound
 
 from logloss import InputError, evaluate_table
 
@@ -15,8 +15,8 @@ FIGURES = ("log_loss", "weight", "baseline", "interval")
 def assert_same(spread, local):
     assert (spread.rows, spread.dropped, spread.clipped) == (local.rows, local.dropped, local.clipped)
     for name in FIGURES:
-        assert getattr(spread, name) == pytest.approx(getattr(local, name), rel=1e-14, nan_ok=True), name
-    assert dict(spread.by_class) == pytest.approx(dict(local.by_class), rel=1e-14, nan_ok=True)
+        assert getattr(spread, name) == close(getattr(local, name), rel=1e-14, nan_ok=True), name
+    assert dict(spread.by_class) == close(dict(local.by_class), rel=1e-14, nan_ok=True)
     assert (spread.columns, spread.by, list(spread.groups)) == (local.columns, local.by, list(local.groups))
     for key, group in local.groups.items():
         assert_same(spread.groups[key], group)
@@ -44,14 +44,14 @@ class TableContract:
     def test_uneven_empty_and_one_class_partitions(self, score):
         frame, roles = clicks(), {"weight": "w", "by": "site", "cluster": "user"}
         summary = score(split(frame, 0, 3, 3, 600, 1499), **roles)
-        assert summary.log_loss == pytest.approx(exact(frame.label, frame.p, frame.w), rel=1e-14)
+        assert summary.log_loss == close(exact(frame.label, frame.p, frame.w), rel=1e-14)
         assert_same(summary, evaluate_table(frame, **roles))
 
     def test_classes_that_come_late_are_found(self, score):
         truth = np.repeat([2, 1, 0], [1200, 50, 3])
         proba = sound(len(truth), 3)[1]
         frame = pd.DataFrame({"y": truth, "a": proba[:, 0], "b": proba[:, 1], "c": proba[:, 2]})
-        assert score(split(frame, 1100, 1250)).log_loss == pytest.approx(exact(truth, proba), rel=1e-14)
+        assert score(split(frame, 1100, 1250)).log_loss == close(exact(truth, proba), rel=1e-14)
 
     def test_condition_missing_values_and_options(self, score):
         frame = clicks().assign(day=np.arange(1500) // 500)
@@ -59,7 +59,7 @@ class TableContract:
         keywords = {"where": "day = 2 AND site <> 's1'", "na": "-9", "drop_missing": True, "eps": 0.1}
         summary, local = score(split(frame, 400, 1150), **keywords), evaluate_table(frame, **keywords)
         kept = frame[(frame.day == 2) & (frame.site != "s1") & (frame.p >= 0)]
-        assert summary.log_loss == pytest.approx(exact(kept.label, kept.p, eps=0.1), rel=1e-14)
+        assert summary.log_loss == close(exact(kept.label, kept.p, eps=0.1), rel=1e-14)
         assert_same(summary, local)
         assert [note for note in summary.notes if note.code == "filtered"] == [local.notes[-1]]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from engines.contract import assert_same
-from oracle import exact, nats, sound
+from oracle import close, exact, nats, sound
 
 from logloss import InputError, evaluate, log_loss
 
@@ -27,10 +27,6 @@ SOFT = np.concatenate([Y[:150], P[:50]])
 def cut(array, sizes=SIZES):
     array = np.asarray(array)
     return da.from_array(array, chunks=(sizes, *array.shape[1:]))
-
-
-def close(value):
-    return pytest.approx(value, rel=1e-14)
 
 
 def test_uneven_chunks_are_not_averaged():

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from engines.contract import TableContract, clicks, split
-from oracle import exact, nats
+from oracle import close, exact, nats
 
 from logloss import InputError, evaluate_table
 
@@ -77,7 +77,7 @@ def test_the_command(cluster, tmp_path):
     arguments = ["score", "*.csv", "--json", "--by", "site", "--scheduler", cluster.scheduler_address]
     command = [sys.executable, "-c", "from logloss.cli import main; main()", *arguments]
     result = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
-    assert result["log_loss"] == pytest.approx(exact(frame.label, frame.p), rel=1e-14)
+    assert result["log_loss"] == close(exact(frame.label, frame.p), rel=1e-14)
     assert [group["rows"] for group in result["groups"]] == [500] * 3
 
 
@@ -121,5 +121,5 @@ def test_a_lost_worker_changes_nothing(client, tmp_path):
     assert (tmp_path / "ended").exists()
     assert sum(log.read_text().split().count(str(index)) > 1 for index in range(1, 40)) > 1
     assert summary.rows == 4000
-    assert summary.log_loss == pytest.approx(exact(frame.label, frame.p), rel=1e-14)
+    assert summary.log_loss == close(exact(frame.label, frame.p), rel=1e-14)
     client.wait_for_workers(2)

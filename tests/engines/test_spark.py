@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from engines.contract import TableContract, assert_same, clicks
-from oracle import exact, nats, sound
+from oracle import close, exact, nats, sound
 
 from logloss import InputError, evaluate_table
 
@@ -68,7 +68,7 @@ def test_the_output_of_a_spark_model(spark):
     summary = evaluate_table(output)
     assert summary.columns == {"truth": ["label"], "proba": {"probability": [0, 1, 2]}}
     theirs = MulticlassClassificationEvaluator(metricName="logLoss").evaluate(output)
-    assert summary.log_loss == pytest.approx(theirs, rel=1e-13)
+    assert summary.log_loss == close(theirs, rel=1e-13)
 
 
 def test_sparse_vectors_and_awkward_columns(spark):
@@ -104,7 +104,7 @@ def test_a_retried_task_is_counted_once(spark, tmp_path):
     frame = spark.createDataFrame(pd.DataFrame({"y": truth, "p": proba})).repartition(2)
     summary = evaluate_table(frame.mapInArrow(flaky, frame.schema))
     assert failed.exists()
-    assert (summary.rows, summary.log_loss) == (3000, pytest.approx(exact(truth, proba), rel=1e-14))
+    assert (summary.rows, summary.log_loss) == (3000, close(exact(truth, proba), rel=1e-14))
 
 
 def test_a_stream_is_refused(spark):

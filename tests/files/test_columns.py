@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from files.expected import loss, nats, refusal
+from files.expected import loss, refusal
+from oracle import close, nats
 from sklearn.metrics import log_loss
 
 from logloss import evaluate_table
@@ -112,11 +113,11 @@ def test_weights_and_groups_agree_with_scikit_learn(save):
     weight, site = random.random(3000), random.choice(["007", "7", "x"], 3000)
     lines = (",".join(map(str, [y, *p, w, s])) for y, p, w, s in zip(truth, proba, weight, site, strict=True))
     summary = evaluate_table(save("y,a,b,c,d,w,site\n" + "\n".join(lines)), weight="w", by="site")
-    assert summary.log_loss == pytest.approx(log_loss(truth, proba, sample_weight=weight), rel=1e-13)
+    assert summary.log_loss == close(log_loss(truth, proba, sample_weight=weight), rel=1e-13)
     for key in ("007", "7", "x"):
         rows = site == key
         expected = log_loss(truth[rows], proba[rows], sample_weight=weight[rows])
-        assert summary.groups[key].log_loss == pytest.approx(expected, rel=1e-13)
+        assert summary.groups[key].log_loss == close(expected, rel=1e-13)
 
 
 ROWS = 'label,prob,year,"zip code",fold\n1,0.9,9,007,1\n0,0.2,10,7,2\nunknown,oops,NA,,2\n1,0.6,11,7,test\n'

@@ -6,6 +6,7 @@ import math
 import pyarrow.parquet as pq
 import pytest
 from files.expected import refusal
+from oracle import close
 
 from logloss import evaluate_table
 
@@ -20,7 +21,7 @@ def test_parquet_has_each_rows_loss_beside_its_keys(save, tmp_path):
         "id": ["007", "c", "d"],
         "label": [1, 0, 1],
         "prob": [0.9, 0.2, 0.6],
-        "loss": pytest.approx([-math.log(p) for p in (0.9, 0.8, 0.6)], rel=1e-15),
+        "loss": close([-math.log(p) for p in (0.9, 0.8, 0.6)], rel=1e-15),
     }
 
 
@@ -31,7 +32,7 @@ def test_csv_cells_cannot_run_in_a_spreadsheet(save, tmp_path):
     with (tmp_path / "out.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [row["'=tag"] for row in rows] == ["'=1+1", "'@SUM(A1)", "'-A1", "'+1+1", "-5", "a=b"]
-    assert [float(row["loss"]) for row in rows] == pytest.approx([math.log(2)] * 6, rel=1e-15)
+    assert [float(row["loss"]) for row in rows] == close([math.log(2)] * 6, rel=1e-15)
 
 
 @pytest.mark.usefixtures("small_batches")

@@ -5,7 +5,8 @@ import pickle
 import numpy as np
 import pyarrow as pa
 import pytest
-from files.expected import loss, nats, refusal
+from files.expected import loss, refusal
+from oracle import nats
 
 from logloss import InputError, evaluate_table
 from logloss.sources.tables.layout import choose_layout

@@ -12,7 +12,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from files.expected import loss, nats, refusal
+from files.expected import loss, refusal
+from oracle import nats
 
 from logloss import evaluate_table
 

@@ -5,7 +5,8 @@ import io
 import random
 
 import pytest
-from files.expected import loss, nats, refusal
+from files.expected import loss, refusal
+from oracle import nats
 
 from logloss import evaluate_table
 
