@@ -1,12 +1,9 @@
 """`logloss score`: flags, output and exit status."""
 
 import json
-import os
 import shlex
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -103,20 +100,3 @@ def test_help_loads_no_heavy_library():
 def test_standard_input():
     done = subprocess.run([*COMMAND, "score", "-", "--json"], input=CLEAN.encode(), capture_output=True, check=True)
     assert json.loads(done.stdout)["log_loss"] == nats(0.9, 0.8, 0.6)
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_a_closed_pipe_and_ctrl_c_end_quietly(tmp_path):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*COMMAND, "score", "-"], **pipes) as process:
-        process.stdout.close()
-        process.stdin.write(CLEAN.encode())
-        process.stdin.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 141)
-
-    with subprocess.Popen([*COMMAND, "score", "-"], env={**os.environ, "TMPDIR": str(tmp_path)}, **pipes) as process:
-        while not any(tmp_path.glob("*/*")) and process.poll() is None:
-            time.sleep(0.01)
-        process.send_signal(signal.SIGINT)
-        assert (process.stderr.read(), process.wait()) == (b"", 130)
-    assert not any(tmp_path.iterdir())

@@ -7,8 +7,8 @@ import typer
 
 from logloss.cli.compare import compare
 from logloss.cli.explain import explain
-from logloss.cli.output import print_error
-from logloss.cli.process import BAD_INPUT
+from logloss.cli.output import print_error, print_message
+from logloss.cli.process import BAD_INPUT, CLOSED_PIPE, GATE_FAILED, GateFailed
 from logloss.cli.report import report
 from logloss.cli.score import score
 from logloss.core.errors import InputError
@@ -43,6 +43,14 @@ def run(arguments: Sequence[str]) -> int:
     except InputError as error:
         print_error(error)
         return BAD_INPUT
+    except GateFailed as failure:
+        print_message(f"Failed: {failure}")
+        return GATE_FAILED
+    except OSError as error:
+        print_message(f"Error: {error}.")
+        return BAD_INPUT
     except SystemExit as end:
+        if end.code == GATE_FAILED:  # Typer and Rich exit so when a pipe closes or they give up.
+            return CLOSED_PIPE if isinstance(end.__context__, BrokenPipeError) else BAD_INPUT
         return int(end.code or 0)
     return 0

@@ -1,18 +1,18 @@
 """Results go to standard output, and messages to standard error."""
 
+import contextlib
 import dataclasses
 import json
-import signal
 import sys
 from typing import Any
 
 import typer
 
 from logloss.cli.flags import as_flags
+from logloss.cli.process import CLOSED_PIPE
 from logloss.core.errors import InputError
 from logloss.summary.display import safe
 
-CLOSED_PIPE = 128 + getattr(signal, "SIGPIPE", 13)
 PIPED_WIDTH = 200  # so that a log or a file gets whole lines
 
 
@@ -44,7 +44,8 @@ def print_error(error: InputError) -> None:
 
 
 def print_message(text: str) -> None:
-    _write(safe(text), sys.stderr)
+    with contextlib.suppress(OSError):  # The exit status must stay right when nobody can be told why.
+        _write(safe(text), sys.stderr)
 
 
 def _write(text: str, stream: Any) -> None:

@@ -6,11 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from logloss.cli.flags import Files, Json, with_shared_flags
-from logloss.cli.output import print_message, print_result
+from logloss.cli.output import print_result
+from logloss.cli.process import GateFailed
 from logloss.cli.progress import progress_bar
 from logloss.core.errors import InputError
-
-GATE_FAILED = 1
 
 
 @with_shared_flags
@@ -39,5 +38,4 @@ def score(
         summary = evaluate_table(files, rows=rows, progress=progress, scheduler=scheduler, **keywords)
     print_result(summary, as_json=json)
     if fail_above is not None and not summary.log_loss <= fail_above:  # an undefined loss fails too
-        print_message(f"Failed: the log loss is {summary.log_loss}, and the limit is {fail_above}.")
-        raise typer.Exit(GATE_FAILED)
+        raise GateFailed(f"the log loss is {summary.log_loss}, and the limit is {fail_above}.")
