@@ -10,7 +10,7 @@ from sklearn import metrics
 from sklearn.isotonic import IsotonicRegression
 
 from logloss import InputError, calibration
-from logloss.analysis import calibration as module
+from logloss.stats import calibration as module
 
 
 def parts(result):

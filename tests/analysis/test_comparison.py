@@ -11,7 +11,7 @@ from scipy import stats
 
 from bench import coverage
 from logloss import InputError, compare, evaluate, log_loss, row_losses
-from logloss.analysis.comparison import holm
+from logloss.stats.comparison import holm
 
 
 def jackknife(values, weights, clusters):

@@ -78,7 +78,7 @@ def test_calibration(frame):
 
 @pytest.mark.parametrize("analyse", [explain_table, calibration_table])
 def test_too_many_rows_to_hold(analyse, frame, monkeypatch):
-    monkeypatch.setattr("logloss.api.table_analyses.MOST_CELLS", 1999)
+    monkeypatch.setattr("logloss.stats.sample.MOST_VALUES", 1999)
     with pytest.raises(InputError, match="holds the rows in memory"):
         analyse(frame, proba="new")
 

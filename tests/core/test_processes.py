@@ -12,7 +12,7 @@ import pytest
 from oracle import nats, sound
 
 import logloss
-from logloss.backends.compiled.jit import threads
+from logloss.backends import threads
 
 
 def start(code, **environment):

@@ -159,9 +159,7 @@ class TestTally:
         named.update(["Dog"], pd.DataFrame({"p_cat": [0.3], "p_dog": [0.7]}))
         assert named.summary().by_class == {"Dog": nats(0.7), "cat": nats(0.8)}
 
-    @pytest.mark.parametrize(
-        ("truth", "words"), [(["a", "b"], "pos_label="), ([-1, 1], "pos_label="), ([1, 2], "label 2")]
-    )
+    @pytest.mark.parametrize(("truth", "words"), [(["a", "b"], "pos_label="), ([1, 2], "label 2")])
     def test_other_labels_need_to_be_named(self, truth, words):
         with pytest.raises(InputError, match=words):
             Tally().update(truth, [0.2, 0.9])

@@ -132,7 +132,7 @@ def test_refusals_are_those_of_numpy_arrays(score, truth, values):
 
 
 def test_lengths_and_emptiness():
-    with pytest.raises(InputError, match="y_true has 199, y_proba has 200"):
+    with pytest.raises(InputError, match="truth has 199 rows, but the predictions have 200"):
         log_loss(cut(Y)[1:], cut(P))
     with pytest.raises(InputError, match="no rows"):
         log_loss(cut(Y)[:0], cut(P)[:0])

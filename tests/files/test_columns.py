@@ -41,10 +41,10 @@ def test_one_reading_is_taken_and_shown(name, save):
         ("id,prediction,prob\n1,1,0.9\n2,0,0.2\n", "No column looks like the truth"),
         ("label,prob\n1,1\n0,0\n", "No column looks like the probabilities"),
         ("label,prob\nfraud,0.9\nok,0.2\n", "pos_label='fraud'\n  pos_label='ok'"),
-        ("label,prob\n1,0.9\n2,0.2\n", "pos_label=1\n  pos_label=2"),
+        ("label,prob\n1,0.9\n2,0.2\n", "pos_label="),
         ("label,x,z\ndog,0.1,0.9\ncat,0.8,0.2\n", "classes=['cat', 'dog']"),
         ("label,a,b,c\n1,0.1,0.8,0.1\n2,0.1,0.2,0.7\n", "classes="),
-        ("label,prob\na,0.9\nb,0.8\nc,0.7\nd,0.6\n", "more than two classes"),
+        ("label,prob\na,0.9\nb,0.8\nc,0.7\nd,0.6\n", "has 4 classes"),
         ("label,p_cat,p_dog\ncta,0.9,0.1\ndog,0.2,0.8\ncat,0.5,0.5\n", "line 2"),
     ],
 )

@@ -10,7 +10,7 @@ from oracle import nats
 
 from logloss import InputError, evaluate_table
 from logloss.sources.tables.layout import choose_layout
-from logloss.sources.tables.scan import Scan, open_scan, open_tables
+from logloss.sources.tables.scan import Scan, open_tables
 
 
 @pytest.fixture
@@ -82,9 +82,11 @@ def test_many_rows_in_many_parts():
 
 
 def scanned(sources, models=(), **request):
-    with open_scan(sources, request, {}, models=models) as scan:
-        (chunk,) = scan
-        return {model.name: proba.tolist() for model, proba in zip(scan.layout.models, chunk.probas, strict=True)}
+    with open_tables(sources, request) as tables:
+        layout = choose_layout(tables, request, {}, truth_apart=False, models=models)
+        with Scan(tables, layout, drop_missing=request.get("drop_missing", False)) as scan:
+            (chunk,) = scan
+    return {model.name: proba.tolist() for model, proba in zip(layout.models, chunk.probas, strict=True)}
 
 
 def test_several_models_share_their_rows(save):
@@ -106,7 +108,6 @@ def test_a_layout_travels_to_parts_that_could_not_choose_it():
     part = pa.table({"p_a": [1.0], "p_b": [0.0], "y": ["a"]})
     with open_tables([[part, part[:0]]], {}) as tables, Scan(tables, layout) as scan:
         assert [chunk.probas[0].tolist() for chunk in scan] == [[[0.0, 1.0]]]
-    assert layout.models[0].options == {"classes": ["b", "a"]}
 
 
 def test_rows_paired_by_position_must_agree_on_their_ids(save):

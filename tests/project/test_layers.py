@@ -1,12 +1,13 @@
 """Imports point only against the flow of data."""
 
 import ast
+import re
 from pathlib import Path
 
 import logloss
 
 PACKAGE = Path(logloss.__file__).parent
-LAYERS = ["core", "backends", "data", "scoring", "sources", "tally", "summary", "analysis", "api", "report", "cli"]
+LAYERS = ["core", "backends", "data", "scoring", "sources", "stats", "explanation", "render", "api", "cli"]
 
 
 def rank(name):
@@ -33,3 +34,17 @@ def test_no_layer_imports_a_later_one():
     imports = {(path.relative_to(PACKAGE), layer) for path in modules for layer in imported_layers(path)}
     assert len(imports) > len(LAYERS)
     assert [(path, layer) for path, layer in imports if rank(layer) > rank(path.parts[0])] == []
+
+
+def test_fixes_keep_their_options_apart_from_their_words():
+    """An option in plain text would reach the command line in Python's spelling."""
+    option = re.compile(rf"(?<![\w{{])({'|'.join(logloss.Options.__optional_keys__ | {'where', 'id', 'by'})})=")
+    errors = (
+        (path, node)
+        for path in PACKAGE.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("InputError", "Finding", "Fix")
+    )
+    texts = [(path, x.value) for path, node in errors for x in ast.walk(node) if isinstance(x, ast.Constant)]
+    assert len(texts) > 200
+    assert [(path.name, text) for path, text in texts if option.search(str(text))] == []

@@ -51,7 +51,7 @@ def test_a_file_past_a_limit(name, text, tmp_path):
 
 
 def test_too_many_groups(monkeypatch):
-    monkeypatch.setattr("logloss.tally.sums.MOST_BYTES", 10_000)
+    monkeypatch.setattr("logloss.stats.sums.MOST_BYTES", 10_000)
     tally = logloss.Tally().update([1], [0.5], by=[0])
     with pytest.raises(logloss.InputError, match="too many groups"):
         tally.update(*sound(1000), by=np.arange(1000))

@@ -1,1 +1,1 @@
-"""The public functions, which put the layers below together."""
+"""The public functions. Each picks a source and accumulators, and hands them to the driver."""

@@ -1,21 +1,29 @@
 """The loss as a number, as in `sklearn.metrics`."""
 
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from logloss.core.options import Options
+from logloss.core.extras import engine_of
+from logloss.core.options import Options, OwnOptions
 from logloss.data.containers import read
-from logloss.scoring.losses import each_loss, total
+from logloss.data.truth import read_options
+from logloss.scoring.driver import run
 from logloss.scoring.quick import quick_mean, quick_mean_of
-from logloss.tally.intake import defined, mean_loss, on_whole
-
-_QUICK_OPTIONS = {"sample_weight", "logits"}
+from logloss.sources.arrays import ONE_MODEL, ArraySource, array_source
 
 
+# scikit-learn's scorers look for `sample_weight` and `labels` in a metric's signature, so those two are spelt out.
 def log_loss(
-    y_true: Any, y_proba: Any = None, *, normalize: bool = True, y_pred: Any = None, **options: Unpack[Options]
+    y_true: Any,
+    y_proba: Any = None,
+    *,
+    normalize: bool = True,
+    sample_weight: Any = None,
+    labels: Any = None,
+    y_pred: Any = None,
+    **options: Unpack[OwnOptions],
 ) -> float:
     """The mean of -ln p, where p is the probability given to each row's true class.
 
@@ -23,46 +31,90 @@ def log_loss(
         y_true: Labels of any kind, shares in [0, 1], or a one-hot, soft or multilabel matrix.
         y_proba: A single column of probabilities, or one column for each class. `y_pred` is another name for it.
         normalize: If false, return the weighted sum in place of the weighted mean.
+        sample_weight: A finite weight for each row.
+        labels: Every class, in sorted order.
         options: See `Options`.
 
     Raises:
         InputError: A `ValueError` that names the first bad row, the likely cause and the fix.
+
+    Examples:
+        >>> logloss.log_loss([1, 0], [0.9, 0.2])
+        0.16425203348601802
+        >>> round(logloss.log_loss(["low", "high"], [[0.8, 0.2], [0.3, 0.7]], classes=["low", "high"]), 4)
+        0.2899
     """
     if y_proba is None or y_pred is not None:
-        y_proba = predictions(y_proba, y_pred)
-    if normalize and not options and (mean := quick_mean(y_true, y_proba)) is not None:
-        return mean
-    if is_lazy(y_true, y_proba):
-        from logloss.api.distributed import log_loss_of_chunks
-
-        return log_loss_of_chunks(y_true, y_proba, normalize, options)
-    weights = options.get("sample_weight")
-    if normalize and options.keys() <= _QUICK_OPTIONS and (weights is None or hasattr(weights, "__len__")):
-        y_true, y_proba = read(y_true), read(y_proba)
-        if weights is not None:
-            weights = options["sample_weight"] = read(weights)
-        if (mean := quick_mean_of(y_true, y_proba, weights, options.get("logits", False))) is not None:
+        y_proba = _either(y_proba, y_pred)
+    if normalize and labels is None and (not options or options.keys() == {"logits"}):
+        logits = options.get("logits", False) if options else False
+        if type(y_true) is type(y_proba) is np.ndarray and (sample_weight is None or type(sample_weight) is np.ndarray):
+            mean = quick_mean(y_true, y_proba, sample_weight, logits)
+        elif (
+            engine_of(y_true) or engine_of(y_proba) or not (sample_weight is None or hasattr(sample_weight, "__len__"))
+        ):
+            mean = None
+        else:
+            y_true, y_proba, sample_weight = (
+                read(y_true),
+                read(y_proba),
+                None if sample_weight is None else read(sample_weight),
+            )
+            mean = quick_mean_of(y_true, y_proba, sample_weight, logits)
+        if mean is not None:
             return mean
-    batch, totals = on_whole(total, y_true, y_proba, options)
-    return mean_loss(batch, totals) if normalize or totals.rows == 0 else defined(totals.loss)
+    checked = read_options(cast(Options, {"labels": labels, **options}))
+    (total,) = run(array_source(y_true, {ONE_MODEL: y_proba}, checked, sample_weight), checked).totals
+    return total.mean() if normalize else total.sum()
 
 
 def row_losses(y_true: Any, y_proba: Any, **options: Unpack[Options]) -> NDArray[np.float64]:
-    """The unweighted loss of each row, NaN where it is ignored. Rows shaped (batch, sequence) keep that shape."""
+    """The unweighted loss of each row, NaN where it is ignored. Rows shaped (batch, sequence) keep that shape.
+
+    Args:
+        y_true, y_proba: As in `log_loss`.
+        options: See `Options`.
+
+    Examples:
+        >>> logloss.row_losses([1, 0, -100], [0.9, 0.2, 0.5], ignore=-100).round(4)
+        array([0.1054, 0.2231,    nan])
+    """
     if not options and type(y_true) is np.ndarray and y_true.ndim == 1:
         losses = np.empty(len(y_true))
         if quick_mean(y_true, y_proba, losses=losses) is not None:
             return losses
-    batch, losses = on_whole(each_loss, y_true, y_proba, options)
-    return losses.reshape(batch.shape)
+    weights, options = options.pop("sample_weight", None), read_options(options)
+    source = ArraySource(y_true, {ONE_MODEL: y_proba}, options, weights)
+    losses = np.empty(source.batch.shape if source.batch else 0)
+    source.write_losses_to(losses.reshape(-1))
+    run(source, options)
+    return losses
 
 
-def predictions(y_proba: Any, y_pred: Any) -> Any:
+def d2_log_loss_score(
+    y_true: Any,
+    y_proba: Any = None,
+    *,
+    sample_weight: Any = None,
+    labels: Any = None,
+    y_pred: Any = None,
+    **options: Unpack[OwnOptions],
+) -> float:
+    """The share of the baseline's loss that the predictions remove. NaN if the baseline's is 0.
+
+    Args:
+        y_true, y_proba, sample_weight, labels, y_pred, options: As in `log_loss`.
+
+    Examples:
+        >>> round(logloss.d2_log_loss_score([0, 1], [0.2, 0.9]), 3)
+        0.763
+    """
+    from logloss.api.arrays import evaluate
+
+    return evaluate(y_true, _either(y_proba, y_pred), sample_weight=sample_weight, labels=labels, **options).skill
+
+
+def _either(y_proba: Any, y_pred: Any) -> Any:
     if (y_proba is None) is (y_pred is None):
         raise TypeError("Give the predictions once: as the second argument, as y_proba= or as y_pred=.")
     return y_pred if y_proba is None else y_proba
-
-
-def is_lazy(y_true: Any, y_proba: Any) -> bool:
-    """Whether either is a Dask collection."""
-    return hasattr(type(y_true), "__dask_graph__") or hasattr(type(y_proba), "__dask_graph__")

@@ -1,38 +1,85 @@
-"""From the keywords of the table functions to a survey of their sources."""
+"""From the keywords of the table functions to a source, and from the source to what a record says of it."""
 
 import contextlib
+import dataclasses
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
 from logloss.core.errors import Fix, InputError, Option
-from logloss.core.options import Options, check_options
+from logloss.core.extras import engine_of
+from logloss.core.options import Options
+from logloss.core.spec import Spec
+from logloss.data.truth import read_options
+from logloss.sources.tables.layout import choose_layout
 from logloss.sources.tables.request import Columns, Request
-from logloss.sources.tables.scan import open_scan
-
-if TYPE_CHECKING:
-    from logloss.api.survey import Survey
+from logloss.sources.tables.scan import open_tables
+from logloss.sources.tables.source import Append, Progress, TableSource
 
 Models = Sequence[Columns] | Mapping[str, Columns]
+Result = TypeVar("Result")
+
 _ROLES = ("truth", "proba", "weight", "by", "cluster", "id")
 
 
 class TableOptions(Request, Options, total=False):
-    """The keywords of `evaluate_table`."""
+    """The keywords that every function on tables takes. `evaluate_table` describes them."""
 
     truth_file: Any
-    progress: Callable[[int, float], None] | None
+    progress: Progress | None
+    scheduler: Any
 
 
-def split(keywords: TableOptions) -> tuple[Request, Options]:
+@contextlib.contextmanager
+def open_source(
+    sources: Sequence[Any], keywords: TableOptions, models: Models | None = (), append: Append | None = None
+) -> Iterator[tuple[TableSource, Options]]:
+    """With `models` None, a single table has a model for each set of columns that could be one."""
+    request, options = _split(keywords)
+    names: list[str] = []
+    if len(sources) == 1 and isinstance(sources[0], Mapping) and all(map(_is_source, sources[0].values())):
+        names, sources = list(map(str, sources[0])), list(sources[0].values())
+    if not sources:
+        raise TypeError("Give at least one source.")
+    if models and request.get("proba"):
+        raise InputError("The probabilities are named twice.", Fix("Pass only one of {models=} and {proba=}."))
+    if isinstance(models, Mapping):
+        names, models = list(map(str, models)), list(models.values())
+    if models:
+        models = [_names("models", model) for model in ([models] if isinstance(models, str) else models)]
+    truth_file, scheduler = keywords.get("truth_file"), keywords.get("scheduler")
+    parts = (part for source in sources for part in (source if isinstance(source, list | tuple) else [source]))
+    if scheduler is None and not any(map(engine_of, parts)):
+        with open_tables(sources if truth_file is None else [truth_file, *sources], request) as tables:
+            layout = choose_layout(tables, request, options, truth_apart=truth_file is not None, models=models)
+            yield TableSource(tables, layout, request, options, names, keywords.get("progress"), append), options
+        return
+    from logloss.sources.engines.table_source import open_partitioned
+
+    if truth_file is not None or len(sources) > 1:
+        fix = Fix("Join them first, and pass one table with no {truth_file=}.")
+        raise InputError("Tables are not joined on a cluster.", fix)
+    if append is not None:
+        raise InputError("A cluster does not send back each row's loss.", Fix("Leave out {rows=}."))
+    with open_partitioned(sources[0], scheduler, request, options, models, names) as source:
+        yield source, options
+
+
+def with_source(record: Result, source: TableSource, spec: Spec, model: int | None = 0) -> Result:
+    """A summary or a comparison, with the columns that were read and the rows that were passed over."""
+    said: Any = record
+    notes, columns = (*said.notes, *source.notes()), source.columns(spec, model)
+    return cast(Result, dataclasses.replace(said, dropped=source.dropped, notes=notes, columns=columns))
+
+
+def _split(keywords: TableOptions) -> tuple[Request, Options]:
     """What is said of the table, and what of the scoring."""
-    given = {name: value for name, value in keywords.items() if name not in ("truth_file", "progress")}
+    given = {name: value for name, value in keywords.items() if name not in ("truth_file", "progress", "scheduler")}
     request = {name: given.pop(name) for name in Request.__optional_keys__ & given.keys()}
     request |= {role: _names(role, request[role]) for role in _ROLES if request.get(role) is not None}
-    check_options(given)
     if given.get("sample_weight") is not None:
         raise InputError("A table's weights are one of its columns.", Fix("Name it with {weight=}."))
-    return cast(Request, request), cast(Options, given)
+    return cast(Request, request), read_options(cast(Options, given))
 
 
 def _is_source(value: Any) -> bool:
@@ -49,24 +96,3 @@ def _names(role: str, columns: Any) -> list[str]:
             Fix("Add it to the table, and name it in {}.", Option(role)),
         )
     return list(map(str, columns if several else [columns]))
-
-
-@contextlib.contextmanager
-def open_survey(sources: Sequence[Any], keywords: TableOptions, models: Models | None = ()) -> Iterator["Survey"]:
-    """With `models` None, a single source has a model for each set of columns that could be one."""
-    request, options = split(keywords)
-    names: list[str] = []
-    if len(sources) == 1 and isinstance(sources[0], Mapping) and all(map(_is_source, sources[0].values())):
-        names, sources = list(map(str, sources[0])), list(sources[0].values())
-    if not sources:
-        raise TypeError("Give at least one source.")
-    if models and request.get("proba"):
-        raise InputError("The probabilities are named twice.", Fix("Pass only one of {models=} and {proba=}."))
-    if isinstance(models, Mapping):
-        names, models = list(map(str, models)), list(models.values())
-    if models:
-        models = [_names("models", model) for model in ([models] if isinstance(models, str) else models)]
-    with open_scan(sources, request, options, truth_file=keywords.get("truth_file"), models=models) as scan:
-        from logloss.api.survey import Survey  # only now, so that Numba loads while the file is being read
-
-        yield Survey(scan, keywords.get("progress"), names)

@@ -1,18 +1,25 @@
-"""Summaries of files and data frames."""
+"""Summarize, compare, explain and check the calibration of files and data frames."""
 
+import contextlib
+import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-from logloss.api.reading import TableOptions, open_survey, split
+from logloss.api.reading import Models, TableOptions, open_source, with_source
 from logloss.core.errors import Fix, InputError
 from logloss.core.options import Options
-from logloss.sources.engines import engine_of
+from logloss.scoring.driver import run
 from logloss.sources.tables.request import Columns
 from logloss.sources.tables.table import paths_in
+from logloss.stats.calibration import Calibration, CalibrationRows, calibrate
+from logloss.stats.comparison import Comparing, Comparison, check_model_count
+from logloss.stats.evaluation import Evaluation
+from logloss.stats.sample import AllRows
+from logloss.stats.summary import Summary
 
 if TYPE_CHECKING:
-    from logloss.summary.records import Summary
+    from logloss.explanation.explanation import Explanation
 
 
 def evaluate_table(
@@ -34,7 +41,7 @@ def evaluate_table(
     progress: Callable[[int, float], None] | None = None,
     scheduler: Any = None,
     **options: Unpack[Options],
-) -> "Summary":
+) -> Summary:
     """`evaluate` for a file or a data frame. Files are streamed, so they may be larger than memory.
 
     Args:
@@ -53,6 +60,11 @@ def evaluate_table(
         progress: Called now and then with the rows scored so far and the share of the work that is done.
         scheduler: The address of a Dask cluster, or a client for one, to spread the files over.
         options: See `Options`.
+
+    Examples:
+        >>> summary = logloss.evaluate_table({"label": ["cat", "dog"], "p_dog": [0.1, 0.8], "p_cat": [0.9, 0.2]})
+        >>> round(summary.log_loss, 4), summary.columns["proba"]
+        (0.1643, {'p_dog': 'dog', 'p_cat': 'cat'})
     """
     keywords: TableOptions = {
         "truth": truth,
@@ -68,22 +80,81 @@ def evaluate_table(
         "encoding": encoding,
         "sheet": sheet,
         "progress": progress,
+        "scheduler": scheduler,
         **options,
     }
-    if scheduler is not None or any(map(engine_of, source if isinstance(source, list | tuple) else [source])):
-        from logloss.api.distributed.tables import evaluate_partitions
-
-        if truth_file is not None:
-            raise InputError(
-                "Tables are not joined on a cluster.", Fix("Join them first, and leave out {truth_file=}.")
-            )
+    with contextlib.ExitStack() as stack:
+        append = None
         if rows is not None:
-            raise InputError("A cluster sends back only sums, not each row's loss.", Fix("Leave out {rows=}."))
-        return evaluate_partitions(source, scheduler, *split(keywords))
-    if rows is None:
-        with open_survey([source], keywords) as survey:
-            return survey.run().summary()
-    from logloss.sources.files.export import table_writer
+            from logloss.sources.files.export import table_writer
 
-    with table_writer(rows, paths_in([source, truth_file])) as append, open_survey([source], keywords) as survey:
-        return survey.run(append).summary()
+            append = stack.enter_context(table_writer(rows, paths_in([source, truth_file])))
+        tables, options = stack.enter_context(open_source([source], keywords, append=append))
+        state = run(tables, options, Evaluation)
+        summary: Summary = state.results()[0][0]
+        return with_source(summary, tables, state.spec)
+
+
+def compare_table(*sources: Any, models: Models | None = None, **keywords: Unpack[TableOptions]) -> Comparison:
+    """`compare` for files or data frames, which are streamed.
+
+    Args:
+        sources: One for each model, paired by `id` or else by position; or one that holds all the models.
+            A dict of sources names the models, as does a dict in `models`.
+        models: Each model's columns. If left out with a single source, all that could be a model's are compared.
+        keywords: As in `evaluate_table`. `drop_missing` keeps the rows that every model has.
+
+    Examples:
+        >>> table = {"label": [1, 0, 1], "old": [0.6, 0.4, 0.5], "new": [0.9, 0.2, 0.7]}
+        >>> [model.name for model in logloss.compare_table(table, models=["old", "new"]).models]
+        ['new', 'old']
+    """
+    _refuse_groups(keywords, "A comparison")
+    with open_source(sources, keywords, models) as (tables, options):
+        fix = Fix("Give a file for each model, or name each one's columns with {models=}.")
+        check_model_count(len(tables.models), fix)
+        state = run(tables, options, Comparing)
+        comparison: Comparison = state.results()[0].comparison
+        return with_source(comparison, tables, state.spec, None)
+
+
+def explain_table(source: Any, *, expected: Any = None, **keywords: Unpack[TableOptions]) -> "Explanation":
+    """`explain` for a file or a data frame, which it holds in memory. Rows are numbered from 1, after the header.
+
+    Args:
+        source, keywords: As in `evaluate_table`.
+        expected: The other number. Give it as text to keep trailing zeros, which count as digits.
+
+    Examples:
+        >>> logloss.explain_table({"label": [1, 0], "p": [0.9, 0.2]}, expected=0.236965594).matches[0].causes
+        ('base_2',)
+    """
+    from logloss.explanation.explanation import explain_rows
+
+    _refuse_groups(keywords, "An explanation")
+    with open_source([source], keywords) as (tables, options):
+        state = run(tables, options, Evaluation, AllRows)
+        (summary,), rows = state.results()
+        return explain_rows(rows, with_source(summary, tables, state.spec), expected, options, first_row=1)
+
+
+def calibration_table(source: Any, **keywords: Unpack[TableOptions]) -> Calibration:
+    """`calibration` for a file or a data frame, which it holds in memory.
+
+    Args:
+        source, keywords: As in `evaluate_table`.
+
+    Examples:
+        >>> round(logloss.calibration_table({"label": [0, 0, 1, 1], "p": [0.1, 0.6, 0.4, 0.9]}).uncertainty, 4)
+        0.6931
+    """
+    _refuse_groups(keywords, "Calibration")
+    with open_source([source], keywords) as (tables, options):
+        state = run(tables, options, CalibrationRows)
+        calibration = calibrate(state.results()[0].predictions, state.totals[0])
+        return dataclasses.replace(calibration, columns=tables.columns(state.spec))
+
+
+def _refuse_groups(keywords: TableOptions, what: str) -> None:
+    if keywords.get("by"):
+        raise InputError(f"{what} has no groups.", Fix("Leave out {by=}, and pick a group's rows with {where=}."))

@@ -22,7 +22,7 @@ def compare(files: ModelFiles, *, models: Models = None, json: Json = False, **k
 
     Files are joined on --id, or else by position.
     """
-    from logloss.api.table_analyses import compare_table
+    from logloss.api.tables import compare_table
 
     with progress_bar() as progress:
         comparison = compare_table(*files, models=models or None, progress=progress, **keywords)

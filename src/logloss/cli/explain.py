@@ -19,7 +19,7 @@ def explain(
     **keywords: Any,
 ) -> None:
     """Show the working of the log loss, what looks wrong, and why another number differs."""
-    from logloss.api.table_analyses import explain_table
+    from logloss.api.tables import explain_table
 
     with progress_bar() as progress:
         explanation = explain_table(files, expected=expected, progress=progress, **keywords)

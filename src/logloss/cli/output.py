@@ -11,7 +11,7 @@ import typer
 from logloss.cli.flags import as_flags
 from logloss.cli.process import CLOSED_PIPE
 from logloss.core.errors import InputError
-from logloss.summary.display import safe
+from logloss.core.phrases import safe
 
 PIPED_WIDTH = 200  # so that a log or a file gets whole lines
 

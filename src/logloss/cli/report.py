@@ -19,8 +19,8 @@ def report(
     **keywords: Any,
 ) -> None:
     """Write one HTML page on one model or several: verdict, intervals, reliability, segments and findings."""
-    from logloss.report.page import write_report
-    from logloss.summary.display import text
+    from logloss.api.report import write_report
+    from logloss.render.widgets import text
 
     with progress_bar() as progress:
         verdict = write_report(*files, output=output, models=models or None, progress=progress, **keywords)

@@ -7,6 +7,8 @@ from logloss.core.errors import Fix, InputError
 
 
 class Convention(NamedTuple):
+    """What one tool does to probabilities before it takes their logarithms, and how it averages the losses."""
+
     stands_for: str
     floor: float | None  # the least probability; None for the epsilon of the input's float type
     ceiling: bool = True  # probabilities are also held below 1 - floor
@@ -24,9 +26,9 @@ class Convention(NamedTuple):
         return (epsilon if self.floor is None else self.floor) if yes_or_no or self.floors_classes else 0.0
 
     @property
-    def habits(self) -> str:
+    def description(self) -> str:
         floor = "the float type's epsilon" if self.floor is None else f"{self.floor:.3g}"
-        habits = [
+        steps = [
             f"it clips {'' if self.floors_classes else 'a single column '}at {floor}",
             *["adds that inside each yes/no logarithm"] * bool(self.binary_offset),
             *["rescales rows to sum to 1"] * (self.rescale != "never"),
@@ -34,7 +36,7 @@ class Convention(NamedTuple):
             *["works in float32, as other tools may too"] * self.float32,
             *["takes the columns to follow the sorted labels"] * self.sorts_labels,
         ]
-        return ", ".join(habits[:-1]) + " and " * (len(habits) > 1) + habits[-1]
+        return ", ".join(steps[:-1]) + " and " * (len(steps) > 1) + steps[-1]
 
 
 _SKLEARN = Convention("scikit-learn 1.5 to 1.9", None, sorts_labels=True)

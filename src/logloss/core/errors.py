@@ -1,8 +1,9 @@
 """The error for input that cannot be scored, and the advice that comes with it."""
 
 import ast
+import contextlib
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -70,16 +71,28 @@ class InputError(ValueError):
         fix: The way out, if one is known. It is a `Fix` if it names options.
         row: The first bad row, counted from 0.
         place: Where a person finds that row, such as a file and a line. It is shown in place of the row.
+        model: The position of the model that the error is about, which a source turns into the place.
     """
 
     problem: str
     fix: str = ""
     row: int | None = None
     place: str | None = None
+    model: int | None = None
 
     def __str__(self) -> str:
         place = self.place or (None if self.row is None else f"Row {self.row}")
         return f"{place + ': ' if place else ''}{self.problem} {self.fix}".rstrip()
 
-    def __reduce__(self) -> tuple[type["InputError"], tuple[str, str, int | None, str | None]]:
-        return type(self), (self.problem, self.fix, self.row, self.place)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.problem, self.fix, self.row, self.place, self.model)
+
+
+@contextlib.contextmanager
+def about_model(model: int) -> Iterator[None]:
+    """Mark any `InputError` from the block as being about this model."""
+    try:
+        yield
+    except InputError as error:
+        error.model = model
+        raise

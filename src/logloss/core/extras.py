@@ -26,3 +26,9 @@ def require(extra: str) -> None:
     lines = (line.partition(";") for line in requires("logloss") or ())
     packages = [package.strip() for package, _, marker in lines if marker.strip(" '\"").endswith(extra)]
     raise MissingExtra(f"This needs the extra logloss[{extra}]. Install it with: pip install {shlex.join(packages)}")
+
+
+def engine_of(source: object) -> str | None:
+    """The extra that scores this object, if it is a Dask or Spark one."""
+    package = type(source).__module__.partition(".")[0]
+    return "spark" if package == "pyspark" else "dask" if hasattr(type(source), "__dask_graph__") else None

@@ -1,5 +1,6 @@
 """When a column is named for a class."""
 
+import math
 import os
 import re
 import unicodedata
@@ -22,6 +23,22 @@ def name_key(label: object) -> str:
     if whole := _WHOLE_NUMBER.fullmatch(text):
         text = whole[1]
     return _SYNONYMS.get(text, text)
+
+
+def as_number(label: object) -> float | None:
+    """The number that a label is, or spells."""
+    try:
+        return None if label is None else float(name_key(label))
+    except ValueError:
+        return None
+
+
+def is_fraction(label: object) -> bool:
+    return isinstance(label, float) and math.isfinite(label) and not label.is_integer()
+
+
+def spells_fraction(label: object) -> bool:
+    return not isinstance(label, int) and is_fraction(as_number(label))
 
 
 def is_plain_range(names: Sequence[Hashable]) -> bool:

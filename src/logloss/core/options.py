@@ -8,13 +8,9 @@ from logloss.core.conventions import convention_named
 from logloss.core.errors import Fix, InputError, Option
 
 
-class Options(TypedDict, total=False):
-    """Keyword arguments that say how to read and score the input."""
+class OwnOptions(TypedDict, total=False):
+    """The options that scikit-learn lacks."""
 
-    sample_weight: Any
-    """Finite weights, one per row. Negative ones are allowed; a mean needs a positive total."""
-    labels: Any
-    """scikit-learn's argument: every class, in sorted order."""
     classes: Any
     """The class of each column, in the columns' order: `classes=model.classes_`."""
     pos_label: Hashable
@@ -31,6 +27,15 @@ class Options(TypedDict, total=False):
     """A label whose rows are left out, such as -100."""
     like: str | None
     """Reproduce another tool's number, habits included."""
+
+
+class Options(OwnOptions, total=False):
+    """Keyword arguments that say how to read and score the input."""
+
+    sample_weight: Any
+    """Finite weights, one per row. Negative ones are allowed; a mean needs a positive total."""
+    labels: Any
+    """scikit-learn's argument: every class, in sorted order."""
 
 
 _NAMES = Options.__optional_keys__
@@ -69,3 +74,9 @@ def check_options(options: Mapping[str, Any]) -> None:
         raise InputError(
             f"{options['like']} scores only probabilities.", Fix("Pass only one of {like=} and {logits=True}.")
         )
+
+
+def labels_in(options: Mapping[str, Any], *names: str) -> list[Any]:
+    """The labels that these options name, whether each takes one or a list."""
+    values = (options[name] for name in names if options.get(name) is not None)
+    return [label for value in values for label in (value if isinstance(value, list) else [value])]

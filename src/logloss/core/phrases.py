@@ -1,6 +1,7 @@
-"""Counts and lists, as messages spell them."""
+"""Counts, lists, numbers and users' own text, as messages and tables spell them."""
 
 import itertools
+import math
 from collections.abc import Collection
 
 
@@ -11,3 +12,31 @@ def count(amount: float, noun: str) -> str:
 def listed(items: Collection[object], most: int = 12) -> str:
     shown = ", ".join(f"{item!r:.60}" for item in itertools.islice(items, most))
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def safe(value: object, most: int | None = None) -> str:
+    """Users' text with control characters spelt out, so that it cannot steer a terminal."""
+    text = "".join(c if c.isprintable() or (c == "\n" and most is None) else repr(c)[1:-1] for c in str(value))
+    return text if most is None or len(text) <= most else text[: most - 1] + "…"
+
+
+def label(key: object) -> str:
+    """A class, a model's name or a group's key, short enough for a table."""
+    parts = key if isinstance(key, tuple) else (key,)
+    return ", ".join("(missing)" if part is None else safe(part, 40) for part in parts)
+
+
+def number(value: float, digits: int = 6) -> str:
+    return "undefined" if math.isnan(value) else "0" if value == 0 else f"{value:#.{digits}g}".rstrip(".")
+
+
+def span(interval: tuple[float, float]) -> str:
+    return "undefined" if math.isnan(interval[0]) else f"{number(interval[0], 4)} to {number(interval[1], 4)}"
+
+
+def percent(share: float) -> str:
+    return "undefined" if math.isnan(share) else f"{share:,.1%}"
+
+
+def p_text(p_value: float) -> str:
+    return "undefined" if math.isnan(p_value) else "< 0.0001" if p_value < 1e-4 else f"{p_value:.2g}"

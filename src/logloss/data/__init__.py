@@ -1,1 +1,1 @@
-"""From whatever users hold to checked batches of numbers, with the class of each column settled."""
+"""From whatever users hold to batches of numbers and codes."""

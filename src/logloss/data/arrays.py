@@ -15,13 +15,21 @@ NATIVE = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
 
 
 class Data(NamedTuple):
-    """A container's contents: numbers, with NaN where missing, or else codes. Three or more axes come as two."""
+    """The contents of one container, whatever library it is from.
+
+    Attributes:
+        rows: Numbers, with NaN where missing, or else codes. Three or more axes come as two.
+        shape: The shape as given.
+        names: The names of the columns.
+        row_index: A pandas index.
+        epsilon: That of the float type as given, if `rows` has another.
+    """
 
     rows: Rows | Coded
     shape: tuple[int, ...]
     names: tuple[Hashable, ...] | None = None
-    row_keys: Any = None  # a pandas index
-    epsilon: float | None = None  # of the float type as given, if `rows` has another
+    row_index: Any = None
+    epsilon: float | None = None
 
     def numbers(self, what: str) -> Rows:
         """The contents as numbers. Text that spells a number counts, as it does in scikit-learn."""

@@ -1,260 +1,160 @@
-"""One reading of the user's arguments, ready for the kernels. Values are checked later, as they are scored."""
+"""Some rows of the truth and of each model's predictions, in whatever containers they came."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Hashable, Sequence
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from logloss.core.conventions import CONVENTIONS, Convention
-from logloss.core.errors import Fix, InputError
-from logloss.core.names import is_plain_range, misplaced
+from logloss.core.errors import Fix, InputError, about_model
 from logloss.core.options import Options
-from logloss.core.phrases import listed
-from logloss.core.tolerances import DEFAULT_EPS, SUM_SLACK
-from logloss.data.arrays import Data, epsilon_of
-from logloss.data.blocks import Array, Blocks, Rows, converted, each_block, flattened
-from logloss.data.classes import Classes
-from logloss.data.codes import Coded
+from logloss.core.spec import ignores_names
+from logloss.data.alignment import as_column, check_row_order, is_column, per_row
+from logloss.data.arrays import Data
+from logloss.data.blocks import Array, Rows, flattened, has_fraction
+from logloss.data.codes import Coded, as_objects, encode
 from logloss.data.containers import read
-from logloss.data.matrices import read_multilabel, read_shares
-from logloss.data.order import Reading
-from logloss.data.truth import IGNORED, Context, Form, Truth, has_fraction, read_column, swapped_arguments
+from logloss.data.keys import NO_KEYS, Keys, read_keys
 
-Scale = Literal["probabilities", "scores", "logits"]  # scores are to be divided by their row's sum
+SWAPPED = "The arguments look swapped: the truth comes first here, while PyTorch takes it second."
 
 
-@dataclasses.dataclass(slots=True)
+class Labels(NamedTuple):
+    """A column of truth as codes. `present` holds the label of each code in `used`, with None for a missing one."""
+
+    coded: Coded
+    used: Array
+    present: list[Any]
+
+
+@dataclasses.dataclass(eq=False)
 class Batch:
-    truth: Rows
-    values: Rows  # one axis for a single column, else two
-    weights: Rows | None
-    form: Form
-    scale: Scale
-    soft: bool
-    ignore: float | None
-    eps: float
-    slack: float
-    classes: Classes
-    provisional: bool
-    convention: Convention | None
-    epsilon: float  # of the values' float type
-    shape: tuple[int, ...]  # of the rows as given, such as (batch, sequence)
-    given: Rows | Coded  # the truth, for messages
-    row_keys: Any
+    """Rows to score, and nothing about how. The values are not checked until they are scored.
+
+    Attributes:
+        truth: One label or share for each row, or a matrix with a column for each class.
+        models: Each model's numbers: one axis for a single column, and otherwise two.
+        shape: The shape of the rows as given, such as (batch, sequence). All fields hold them flattened.
+        weights: Each row's weight.
+        by, cluster: Each row's keys.
+        positions: Each row's position in its source, which skips rows that were left out before scoring.
+        ids: The columns that identify each row, as Arrow arrays.
+        out: An array that receives each row's loss under the first model.
+    """
+
+    truth: Data
+    models: tuple[Data, ...]
+    shape: tuple[int, ...]
+    weights: Rows | None = None
+    by: Keys = NO_KEYS
+    cluster: Keys = NO_KEYS
+    positions: range | Array | None = None
+    ids: Sequence[Any] = ()
+    out: Array | None = None
 
     def __len__(self) -> int:
-        return len(self.values)
+        return math.prod(self.shape)
 
     @property
-    def width(self) -> int:
-        return math.prod(self.values.shape[1:])
+    def has_labels(self) -> bool:
+        """Whether the truth is one column."""
+        return len(self.truth.shape) == 1
 
-    @property
-    def divides_by_rows(self) -> bool:
-        """Whether a weighted mean is to be taken as some tools do, over the row count."""
-        counts_rows = self.convention.counts_rows if self.convention else "never"
-        return counts_rows == "always" or (counts_rows == "binary" and self.form in ("binary", "multilabel"))
+    @functools.cached_property
+    def labels(self) -> Labels:
+        coded = encode(self.truth.rows)
+        used = coded.present()
+        return Labels(coded, used, list(map(whole_as_int, as_objects(coded.levels[used]))))
 
-    def part(self, rows: slice | Array) -> "Batch":
-        """Some of the rows, as plain arrays."""
-        truth, values, weights = (_take(array, rows) for array in (self.truth, self.values, self.weights))
-        return dataclasses.replace(self, truth=truth, values=values, weights=weights, shape=(len(values),), given=truth)
-
-    def reordered(self, columns: Sequence[int]) -> "Batch":
-        """Checked rows, read as if class k had the column `columns[k]`."""
-        order = np.asarray(columns)
-
-        def moved(truth: Array) -> Array:
-            if truth.ndim == 2:
-                return truth[:, np.argsort(order)]
-            if self.form == "binary":
-                new = 1.0 - truth.astype(np.float64) if order[0] else truth
-            else:
-                new = order.take(truth.astype(np.intp, copy=False), mode="clip")
-            return new if self.ignore is None else np.where(truth == self.ignore, IGNORED, new)
-
-        ignore = self.ignore if self.ignore is None or self.truth.ndim == 2 else IGNORED
-        return dataclasses.replace(self, truth=converted(self.truth, moved), ignore=ignore)
-
-    def kept(self) -> Array:
-        """The positions of the rows that are not wholly ignored."""
-        if self.ignore is None:
-            return np.arange(len(self))
-        marks = ((block != self.ignore).reshape(len(block), -1).any(axis=1) for block in each_block(self.truth))
-        return np.flatnonzero(np.concatenate(list(marks)))
+    def positions_of(self, rows: Array) -> Array:
+        if isinstance(self.positions, np.ndarray):
+            return self.positions[rows]
+        return rows + (self.positions.start if self.positions else 0)
 
 
-def _take(array: Any, rows: slice | Array) -> Any:
-    if array is None:
-        return None
-    if isinstance(array, np.ndarray) or isinstance(rows, slice):
-        return array[rows]
-    blocks, start = [], 0
-    for block in each_block(array):
-        blocks.append(block[rows[(rows >= start) & (rows < start + len(block))] - start])
-        start += len(block)
-    return np.concatenate(blocks)
+def whole_as_int(label: Any) -> Any:
+    return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+def swapped_arguments() -> InputError:
+    return InputError("The truth looks like predictions, and the predictions look like labels.", SWAPPED)
 
 
 def read_batch(
-    y_true: Any, y_proba: Any, options: Options, reading: Reading, settled: Classes | None, glance: bool
+    y_true: Any, models: Sequence[Any], options: Options, weights: Any = None, by: Any = None, cluster: Any = None
 ) -> Batch | None:
-    """The batch, or None if it has no rows."""
-    convention = CONVENTIONS.get(options.get("like") or "")
-    if convention and convention.sorts_labels and reading is Reading.WHOLE:
-        reading = Reading.SKLEARN
-    truth, predictions = read(y_true), read(y_proba)
-    shape = _row_shape(truth, predictions, options)
-    if math.prod(shape) == 0:
-        return None
-    values = _in_settled_order(_without_lone_axis(predictions.numbers("The prediction")), predictions.names, settled)
-    context = Context(math.prod(values.shape[1:]), predictions.names, options, reading, settled)
-    if context.width == 1 and len(truth.shape) == 2 and truth.shape[1] > 2 and not has_fraction(values, None):
-        raise swapped_arguments()
-    known = _read_truth(truth, shape, context, glance)
-    row_keys = predictions.row_keys if truth.row_keys is None else truth.row_keys
-    if reading is not Reading.SKLEARN:
-        check_row_order(truth.row_keys, predictions.row_keys, "predictions")
-    scale: Scale = "logits" if options.get("logits") else "probabilities"
-    if scale == "probabilities" and options.get("renormalize") and context.width > 1:
-        scale = "scores"
-    epsilon = predictions.epsilon or epsilon_of(values.dtype)
-    if convention and scale == "probabilities":
-        default_eps = convention.eps(epsilon, known.form in ("binary", "multilabel"))
-    else:
-        default_eps = 0.0 if scale == "logits" else DEFAULT_EPS
-    eps = options.get("eps")
+    """Read the arguments, and check that their rows line up. None if there are no rows."""
+    truth, values = read(y_true), []
+    indexes: list[Any] = []
+    shape: tuple[int, ...] = ()
+    for model, y_proba in enumerate(models):
+        with about_model(model):
+            data = read(y_proba)
+            shape = row_shape(truth.shape, data.shape, options)
+            if math.prod(shape) == 0:
+                return None
+            values.append(_as_numbers(data, truth))
+            if data.row_index is not None and not ignores_names(options):
+                check_row_order(truth.row_index, data.row_index, "predictions")
+                for earlier in indexes:  # Truth without an index has not vouched for the rows' order.
+                    check_row_order(earlier, data.row_index, "predictions")
+                    check_row_order(data.row_index, earlier, "earlier model")
+                indexes.append(data.row_index)
+    index = values[0].row_index if truth.row_index is None else truth.row_index
+    rows = math.prod(shape)
+    if is_column(truth, shape):
+        truth = Data(as_column(truth.rows), (rows,))
     return Batch(
-        truth=known.rows,
-        values=values,
-        weights=_read_weights(options.get("sample_weight"), shape, None if reading is Reading.SKLEARN else row_keys),
-        form=known.form,
-        scale=scale,
-        soft=known.soft,
-        ignore=known.ignore,
-        eps=default_eps if eps is None else epsilon if isinstance(eps, str) else float(eps),
-        slack=math.inf if convention else SUM_SLACK,
-        classes=known.classes
-        if settled or not predictions.names
-        else dataclasses.replace(known.classes, headers=predictions.names),
-        provisional=known.provisional,
-        convention=convention,
-        epsilon=epsilon,
-        shape=shape,
-        given=_as_column(truth.rows) if _is_column(truth, shape) else truth.rows,
-        row_keys=row_keys,
+        truth._replace(shape=(rows, *truth.shape[len(shape) :])) if len(truth.shape) > 2 else truth,
+        tuple(values),
+        shape,
+        _read_weights(weights, shape, None if ignores_names(options) else index),
+        read_keys(by, shape, index, "by"),
+        read_keys(cluster, shape, index, "cluster"),
     )
 
 
-def _row_shape(truth: Data, predictions: Data, options: Options) -> tuple[int, ...]:
-    shape = predictions.shape[:-1] or predictions.shape
+def row_shape(truth: tuple[int, ...], values: tuple[int, ...], options: Options) -> tuple[int, ...]:
+    """The shape of the rows, from the shapes of the truth and of a model's values, if those fit each other."""
+    shape = values[:-1] or values
     if len(shape) > 1 and not options.get("logits"):
         raise InputError(
-            f"The predictions have shape {predictions.shape}: too many axes for probabilities.",
+            f"The predictions have shape {values}: too many axes for probabilities.",
             Fix(
                 "Give one row for each outcome, or pass {logits=True} for a model's (batch, sequence, classes) output."
             ),
         )
-    if truth.shape[: len(shape)] != shape or len(truth.shape) > len(shape) + 1:
-        if len(shape) > 1 or len(truth.shape) > 2:
+    if truth[: len(shape)] != shape or len(truth) > len(shape) + 1:
+        if len(shape) > 1 or len(truth) > 2:
             raise InputError(
-                f"The truth has shape {truth.shape}, which does not fit predictions of shape {predictions.shape}.",
+                f"The truth has shape {truth}, which does not fit predictions of shape {values}.",
                 "Put the classes on the last axis.",
             )
-        transposed = predictions.shape[1:] == truth.shape[:1]
+        transposed = values[1:] == truth[:1]
         raise InputError(
-            f"The truth has {truth.shape[0]:,} rows, but the predictions have {shape[0]:,}.",
+            f"The truth has {truth[0]:,} rows, but the predictions have {shape[0]:,}.",
             "The predictions look transposed: give each class a column." if transposed else "",
         )
-    if predictions.shape[-1] == 0 and all(shape):
+    if values[-1] == 0 and all(shape):
         raise InputError("The predictions have no columns.")
     return shape
 
 
-def _without_lone_axis(rows: Rows) -> Rows:
-    return flattened(rows) if rows.shape[1:] == (1,) else rows
+def _as_numbers(data: Data, truth: Data) -> Data:
+    rows = data.numbers("The prediction")
+    rows = flattened(rows) if rows.shape[1:] == (1,) else rows
+    if rows.ndim == 1 and len(truth.shape) == 2 and truth.shape[1] > 2 and not has_fraction(rows, None):
+        raise swapped_arguments()
+    return Data(rows, rows.shape, data.names, data.row_index, data.epsilon)
 
 
-def _is_column(data: Data, shape: tuple[int, ...]) -> bool:
-    return data.shape in (shape, (*shape, 1))
-
-
-def _as_column(rows: Any) -> Any:
-    return rows._replace(codes=flattened(rows.codes)) if isinstance(rows, Coded) else flattened(rows)
-
-
-def _read_truth(truth: Data, shape: tuple[int, ...], context: Context, glance: bool) -> Truth:
-    if context.options.get("multilabel") and context.width > 1:
-        return read_multilabel(truth.numbers("The truth"), truth.names, context, glance)
-    if _is_column(truth, shape):
-        return read_column(_as_column(truth.rows), context, glance)
-    return read_shares(truth.numbers("The truth"), truth.names, context)
-
-
-def _in_settled_order(values: Rows, names: Sequence[Hashable] | None, settled: Classes | None) -> Rows:
-    """A later batch's columns, in the first batch's order."""
-    if settled is None:
-        return values
-    if max(math.prod(values.shape[1:]), 2) != len(settled.labels):
-        raise InputError(f"This batch has shape {values.shape}, but earlier ones had {len(settled.labels):,} classes.")
-    if names is None or names == settled.headers:
-        return values
-    if settled.headers is None:
-        if (
-            len(names) > 1
-            and settled.reason != "classes"
-            and not is_plain_range(names)
-            and misplaced(settled.names, names)
-        ):
-            raise InputError(
-                f"This batch has the columns {listed(names)}, but earlier ones stood for {listed(settled.names)}."
-            )
-        return values
-    if set(names) == set(settled.headers) and len(set(names)) == len(names):
-        order = [names.index(header) for header in settled.headers]
-        return converted(values, lambda block: block[:, order])
-    if "name" in settled.reason:
-        raise InputError(f"This batch has the columns {listed(names)}, but earlier ones had {listed(settled.headers)}.")
-    return values
-
-
-def per_row(data: Data, shape: tuple[int, ...], row_keys: Any, what: str) -> Any:
-    """Weights or keys, one for each row. Given for each sequence, they are repeated along it."""
-    check_row_order(row_keys, data.row_keys, what)
-    if _is_column(data, shape):
-        return _as_column(data.rows)
-    if len(shape) > 1 and data.shape == shape[:1]:
-        given = data.rows.codes if isinstance(data.rows, Coded) else data.rows
-        whole, length = given[:], math.prod(shape[1:])
-        repeated = Blocks(
-            (math.prod(shape),), given.dtype, lambda rows: whole[np.arange(rows.start, rows.stop) // length]
-        )
-        return data.rows._replace(codes=repeated) if isinstance(data.rows, Coded) else repeated
-    raise InputError(f"The {what} have shape {data.shape}, but the rows have shape {shape}.", "Give one for each row.")
-
-
-def _read_weights(sample_weight: Any, shape: tuple[int, ...], row_keys: Any) -> Rows | None:
-    if sample_weight is None:
+def _read_weights(weights: Any, shape: tuple[int, ...], index: Any) -> Rows | None:
+    if weights is None:
         return None
-    if isinstance(sample_weight, int | float | np.number):
-        return np.broadcast_to(np.float64(sample_weight), math.prod(shape))
-    data = read(sample_weight)
-    weights: Rows = per_row(data._replace(rows=data.numbers("The weight")), shape, row_keys, "weights")
-    return weights
-
-
-def check_row_order(index: Any, other: Any, what: str) -> None:
-    """Refuse two pandas indexes that pair the rows in one way by key and in another by position."""
-    if index is None or other is None or index is other or len(index) != len(other) or index.equals(other):
-        return
-    plain_range = other.dtype.kind == "i" and np.array_equal(other, np.arange(len(other)))
-    if not plain_range and index.nlevels == other.nlevels and index.isin(other).all() and other.isin(index).all():
-        row = next(row for row, (key, other_key) in enumerate(zip(index, other, strict=True)) if key != other_key)
-        raise InputError(
-            f"The index of the {what} is {other[row]} here, where that of the other rows is {index[row]}: "
-            "they hold the same keys in another order.",
-            "Pair the rows by key with .reindex(), or by position with .to_numpy().",
-            row,
-        )
+    if isinstance(weights, int | float | np.number):
+        return np.broadcast_to(np.float64(weights), math.prod(shape))
+    data = read(weights)
+    rows: Rows = per_row(data._replace(rows=data.numbers("The weight")), shape, index, "weights")
+    return rows

@@ -1,5 +1,6 @@
 """Arrays that are converted a block of rows at a time, so that no input is ever copied whole."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -44,6 +45,27 @@ def slices(count: int, width: int = 1, cells: int = BLOCK_CELLS) -> list[slice]:
 def each_block(rows: Rows) -> Iterator[Array]:
     for block in slices(len(rows), math.prod(rows.shape[1:])):
         yield rows[block]
+
+
+def take(rows: Rows, wanted: slice | Array) -> Array:
+    """A slice of the rows, or a copy of those at some positions. Blocks that hold none of them are never made."""
+    if isinstance(rows, np.ndarray) or isinstance(wanted, slice):
+        return rows[wanted]  # type: ignore[index]
+    taken = np.empty((len(wanted), *rows.shape[1:]), rows.dtype)
+    blocks = slices(len(rows), math.prod(rows.shape[1:]))
+    owners = wanted // blocks[0].stop
+    order = np.argsort(owners, kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(wanted) else ():
+        block = blocks[owners[places[0]]]
+        taken[places] = rows[block][wanted[places] - block.start]
+    return taken
+
+
+def has_fraction(rows: Rows, ignore: float | None) -> bool:
+    if rows.dtype.kind != "f":
+        return False
+    blocks = itertools.chain([rows[:1]], each_block(rows))  # Soft truth usually shows in its first row.
+    return any(((np.floor(block) < block) & (block != ignore)).any() for block in blocks)
 
 
 def side_by_side(columns: Sequence[Rows]) -> Rows:

@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from logloss import backends
 from logloss.backends.threads import in_parallel
 from logloss.core.errors import InputError
-from logloss.data.blocks import BLOCK_CELLS, Array, Blocks, Rows, converted, slices
+from logloss.data.blocks import Array, Rows, converted, slices
 
 
 class Coded(NamedTuple):
@@ -89,33 +89,3 @@ def from_dictionary(codes: Array, levels: Array, ordered: bool = False) -> Coded
     if len(distinct.levels) == len(levels) and (len(codes) == 0 or codes.min() >= 0) and codes.dtype != np.uint64:
         return Coded(codes, distinct.levels, ordered)
     return Coded(converted(codes, distinct.codes[:].take), distinct.levels, ordered)
-
-
-class Cells(NamedTuple):
-    """One code per row for a combination of keys."""
-
-    codes: Rows | None  # None if there are no keys, and so one cell
-    size: int
-    keys_of: Callable[[Array], tuple[Array, ...]]
-
-
-def cross(keys: Sequence[Coded]) -> Cells:
-    if not keys:
-        return Cells(None, 1, lambda cells: ())
-    outer, inner = cross(keys[:-1]), keys[-1]
-    outer_codes, width, rows = outer.codes, len(inner.levels), len(inner.codes)
-
-    def combined(block: slice) -> Array:
-        codes = inner.codes[block]
-        if outer_codes is None and codes.dtype == np.intp:
-            return codes
-        return backends.current().combine(None if outer_codes is None else outer_codes[block], width, codes)
-
-    def keys_of(cells: Array) -> tuple[Array, ...]:
-        return (*outer.keys_of(cells // width), inner.levels[cells % width])
-
-    codes = Blocks((rows,), np.intp, combined)
-    if outer.size * width <= max(rows, BLOCK_CELLS // 64):
-        return Cells(codes, outer.size * width, keys_of)
-    used = Coded(*backends.current().factorize(codes[:]))  # most combinations do not occur
-    return Cells(used.codes, len(used.levels), lambda cells: keys_of(used.levels[cells]))

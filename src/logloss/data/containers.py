@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from logloss.core.errors import InputError
+from logloss.core.extras import engine_of
 from logloss.data.arrays import NATIVE, Data, epsilon_of, native, read_numpy, read_sequence, read_torch
 from logloss.data.blocks import BLOCK_CELLS, from_tensor, side_by_side
 from logloss.data.codes import from_dictionary
@@ -45,7 +46,7 @@ def _reader_of(container: Any) -> Reader:
         return lambda series, keys: _named(_read_polars(series, keys), series.name or None)
     if _is(container, "pyarrow", "Array", "ChunkedArray"):
         return _read_arrow
-    if hasattr(type(container), "__dask_graph__"):
+    if engine_of(container) == "dask":
         return lambda collection, keys: read(collection.compute(), keys=keys)
     if is_frame(container):
         return lambda frame, keys: _read_frame(frame)
@@ -76,9 +77,9 @@ def frame_columns(frame: Any) -> list[tuple[Hashable, Any]]:
     return list(zip(table.column_names, table.columns, strict=True))
 
 
-def _named(data: Data, name: Hashable, row_keys: Any = None) -> Data:
+def _named(data: Data, name: Hashable, index: Any = None) -> Data:
     names = None if name is None or len(data.shape) > 1 else (name,)
-    return Data(data.rows, data.shape, names, row_keys, data.epsilon)
+    return Data(data.rows, data.shape, names, index, data.epsilon)
 
 
 def _read_arrow(source: Any, keys: bool) -> Data:
@@ -122,19 +123,19 @@ def _read_polars(series: Any, keys: bool) -> Data:
 
 def _read_frame(frame: Any) -> Data:
     is_pandas = _is(frame, "pandas", "DataFrame")
-    row_keys = frame.index if is_pandas else None
+    index = frame.index if is_pandas else None
     if is_pandas and frame.shape[1] > 1 and _comes_as_one_array(frame):
-        return read_numpy(frame.to_numpy())._replace(names=tuple(frame.columns), row_keys=row_keys)
+        return read_numpy(frame.to_numpy())._replace(names=tuple(frame.columns), row_index=index)
     columns = [(name, read(column)) for name, column in frame_columns(frame)]
     if not columns:
         raise InputError("The table has no columns.")
     if len(columns) == 1:
-        return _named(columns[0][1], columns[0][0], row_keys)
+        return _named(columns[0][1], columns[0][0], index)
     for name, column in columns:
         if len(column.shape) > 1:
             raise InputError(f"Column {name!r} holds lists, so it cannot be one column among several.")
     rows = side_by_side([column.numbers(f"Column {name!r}") for name, column in columns])
-    return Data(rows, rows.shape, tuple(name for name, _ in columns), row_keys, columns[0][1].epsilon)
+    return Data(rows, rows.shape, tuple(name for name, _ in columns), index, columns[0][1].epsilon)
 
 
 def _comes_as_one_array(frame: Any) -> bool:

@@ -6,19 +6,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logloss.core.errors import Fix, InputError, Option
-from logloss.data.batch import Batch, per_row
+from logloss.data.alignment import per_row
 from logloss.data.codes import Coded, encode
 from logloss.data.containers import frame_columns, is_frame, read
 
 
 class Keys(NamedTuple):
+    """The columns that say which group, or which cluster, each row is in."""
+
     names: tuple[str, ...]
     columns: tuple[Coded, ...]
 
 
-def read_keys(given: Any, batch: Batch, option: str) -> Keys:
+NO_KEYS = Keys((), ())
+
+
+def read_keys(given: Any, shape: tuple[int, ...], index: Any, option: str) -> Keys:
+    if given is None:
+        return NO_KEYS
     names, columns = [], []
-    named = _named_columns(given, batch.shape)
+    named = _named_columns(given, shape)
     for position, (name, column) in enumerate(named):
         if isinstance(column, str):
             raise InputError(
@@ -28,14 +35,12 @@ def read_keys(given: Any, batch: Batch, option: str) -> Keys:
         data = read(column, keys=True)
         name = data.names[0] if name is None and data.names else name
         names.append(str(name) if name is not None else option if len(named) == 1 else f"{option}_{position}")
-        columns.append(encode(per_row(data, batch.shape, batch.row_keys, "keys")))
+        columns.append(encode(per_row(data, shape, index, "keys")))
     unique = [name if names.count(name) == 1 else f"{name}_{position}" for position, name in enumerate(names)]
     return Keys(tuple(unique), tuple(columns))
 
 
 def _named_columns(given: Any, shape: tuple[int, ...]) -> list[tuple[Hashable, Any]]:
-    if given is None:
-        return []
     if isinstance(given, Mapping):
         return list(given.items())
     if is_frame(given):

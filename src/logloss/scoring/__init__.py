@@ -1,1 +1,1 @@
-"""Score predictions on a back end, a block of rows at a time."""
+"""The driver, which runs accumulators over a source, and the scoring of rows on a back end."""

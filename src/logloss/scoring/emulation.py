@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from logloss.core.conventions import Convention
-from logloss.data.batch import Batch
 from logloss.data.blocks import Array
+from logloss.data.predictions import Predictions
 from logloss.data.truth import IGNORED
 
 _FLOAT_TYPES = {float(np.finfo(kind).eps): kind for kind in (np.float16, np.float32, np.float64)}
 
 
-def imitated(batch: Batch, convention: Convention) -> Batch:
+def emulate(predictions: Predictions, convention: Convention) -> Predictions:
     """A block whose plain, unclipped loss is the tool's: its probabilities, always with a column for each class."""
-    float_type: Any = np.float32 if convention.float32 else _FLOAT_TYPES.get(batch.epsilon, np.float32)
-    values, truth = batch.values[:].astype(float_type, copy=False), batch.truth[:]
-    yes_or_no = batch.form in ("binary", "multilabel")
+    float_type: Any = np.float32 if convention.float32 else _FLOAT_TYPES.get(predictions.epsilon, np.float32)
+    values, truth = predictions.values[:].astype(float_type, copy=False), predictions.truth[:]
+    yes_or_no = predictions.form in ("binary", "multilabel")
 
     def clipped(probabilities: Array) -> Array:
-        floor = float_type(batch.eps)
+        floor = float_type(predictions.eps)
         return np.clip(probabilities, floor, 1 - floor if convention.ceiling else None)
 
     def rescaled(probabilities: Array) -> Array:
@@ -30,7 +30,7 @@ def imitated(batch: Batch, convention: Convention) -> Batch:
 
     with np.errstate(all="ignore"):
         # Such a floor acts on the logarithm, or in a tool that works in doubles.
-        if (batch.eps < np.finfo(float_type).tiny and not convention.ceiling) or float_type(batch.eps) == 0:
+        if (predictions.eps < np.finfo(float_type).tiny and not convention.ceiling) or float_type(predictions.eps) == 0:
             float_type = np.float64
         if yes_or_no:
             yes = clipped(values) if convention.clips_before_complement else values
@@ -42,13 +42,13 @@ def imitated(batch: Batch, convention: Convention) -> Batch:
             values = clipped(rescaled(values) if convention.rescale == "before" else values)
             values = rescaled(values) if convention.rescale == "after" else values
     changed = dataclasses.replace(
-        batch, values=values.astype(np.float64, copy=False), eps=0.0, slack=math.inf, convention=None
+        predictions, values=values.astype(np.float64, copy=False), eps=0.0, slack=math.inf, convention=None
     )
-    if batch.form == "binary" and not batch.soft:
+    if predictions.form == "binary" and not predictions.soft:
         return dataclasses.replace(changed, form="labelled")
     if not yes_or_no:
         return changed
-    kept = (truth != batch.ignore).reshape(len(truth), -1)
+    kept = (truth != predictions.ignore).reshape(len(truth), -1)
     yes = truth.reshape(kept.shape).astype(np.float64)
     counted, count = np.hstack([kept, kept]), kept.sum(axis=1, keepdims=True)
     shares = np.where(count > 0, np.where(counted, np.hstack([1 - yes, yes]), 0.0) / np.maximum(count, 1), IGNORED)

@@ -1,6 +1,6 @@
 """A short cut for small arrays, where reading a batch would take ten times as long as scoring it.
 
-It asks the same kernels, and only where the rules in `inputs/order.py` would take labels as column numbers. For
+It asks the same kernels, and only where the rules in `core/class_rules.py` would take labels as column numbers. For
 anything else, bad rows included, it gives None and leaves the verdict to the full rules.
 """
 
@@ -59,7 +59,7 @@ def quick_mean_of(truth: Data, values: Data, weights: Data | None, logits: bool)
         return None
     if values.names and (len(values.shape) > 1 or _names_a_class(values.names[0])):
         return None
-    indexes = [data.row_keys for data in (truth, values, weights) if data is not None and data.row_keys is not None]
+    indexes = [data.row_index for data in (truth, values, weights) if data is not None and data.row_index is not None]
     if not all(index is indexes[0] or index.equals(indexes[0]) for index in indexes[1:]):
         return None
     if weights is not None and len(weights.shape) > 1:

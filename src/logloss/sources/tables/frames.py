@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from logloss.core.errors import InputError
+from logloss.core.extras import engine_of
 from logloss.sources.files.database import Database, open_database
 from logloss.sources.files.formats import typed_source
 from logloss.sources.files.header import Names
@@ -18,9 +19,9 @@ NAME = "the table"
 
 def open_frame(frame: Any, database: Database) -> Source:
     """A pandas frame, a dict of columns, or anything that Arrow can take as a table, such as a Polars frame."""
-    if hasattr(type(frame), "__dask_graph__") or type(frame).__module__.startswith("pyspark."):
-        problem = "On Dask and Spark, only evaluate_table runs, and on one table."
-        raise InputError(problem, "Bring the rows here with .compute() or .toArrow(), or save them as Parquet.")
+    if engine_of(frame):
+        problem = "A Dask or Spark table is scored on its own, and cannot be joined to another here."
+        raise InputError(problem, "Join them with the engine first, or save them as Parquet.")
     pandas = sys.modules.get("pandas")
     try:
         table = _from_pandas(frame) if pandas and isinstance(frame, pandas.DataFrame) else pa.table(frame)
@@ -39,7 +40,7 @@ def _readable(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """DuckDB has no half floats, and Arrow cannot look up the categories that Polars gives."""
     kind = column.type
     if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
-        return column.cast(pa.dictionary(kind.index_type, pa.large_string()))
+        return column.cast(pa.dictionary(kind.index_type, pa.large_string(), kind.ordered))
     return column.cast(pa.float32()) if pa.types.is_float16(kind) else column
 
 

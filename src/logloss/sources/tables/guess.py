@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from logloss.core.class_rules import plain_pair
 from logloss.core.errors import Fix, InputError, Option, choose_one
 from logloss.core.names import match_columns, name_key
 from logloss.core.options import Options
 from logloss.core.phrases import listed
 from logloss.core.tolerances import SUM_SLACK
-from logloss.sources.tables.classes import plain_pair
 from logloss.sources.tables.request import spelled
 from logloss.sources.tables.sample import Column
 from logloss.sources.tables.table import Table

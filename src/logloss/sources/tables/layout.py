@@ -7,22 +7,13 @@ from itertools import chain
 from pathlib import PurePath
 from typing import Any
 
+from logloss.core.class_rules import plain_pair
 from logloss.core.errors import Fix, InputError, choose_one
-from logloss.core.names import abbreviated, class_names, misplaced, pair_columns
-from logloss.core.options import Options
+from logloss.core.names import abbreviated, class_names
+from logloss.core.options import Options, labels_in
 from logloss.core.phrases import listed
-from logloss.sources.tables.classes import (
-    class_of_column,
-    classes_of_columns,
-    names_before_labels,
-    plain_pair,
-    refuse_hidden_zero,
-    refuse_many_classes,
-    usual_labels,
-)
 from logloss.sources.tables.guess import guess_proba, guess_truth, proba_readings
-from logloss.sources.tables.request import Columns, Request, as_list, labels_in, spelled
-from logloss.sources.tables.sample import Column
+from logloss.sources.tables.request import Columns, Request, as_list, spelled
 from logloss.sources.tables.table import Table
 
 _ID = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
@@ -47,7 +38,6 @@ class Pick:
 class Model:
     name: str
     proba: Pick
-    options: Options  # the caller's, with the classes settled: `Tally(**options)`
     own_truth: Pick | None = None  # a copy of the truth in this model's table, which must agree
 
 
@@ -63,6 +53,7 @@ class Layout:
     cluster: tuple[Pick, ...] = ()
     ids: tuple[Pick, ...] = ()  # one for each table; without them, tables are joined by position
     witnesses: tuple[tuple[Pick, ...], ...] = ()  # shared columns that look like ids, which must then agree
+    class_words: tuple[str, ...] = ()  # Options or columns name these as classes, so none means a missing label.
 
 
 def choose_layout(
@@ -99,12 +90,14 @@ def choose_layout(
             own_truth = replace(truth, table=index, names=tuple(table.find(truth.names)))
             taken[index] += own_truth.names
         for spec in specs:
-            proba, settled = _settle_classes(tables, truth, _proba(tables, index, spec, truth, taken, options), options)
+            proba = _proba(tables, index, spec, truth, taken, options)
             name = _model_name(table, spec or proba.names, len(tables) - truth_apart, len(specs))
-            chosen.append(Model(name, proba, {**options, **settled}, own_truth))
+            chosen.append(Model(name, proba, own_truth))
     witnesses = _witnesses(tables) if not ids and request.get("id") is None else ()
     is_numbers = _is_numbers(tables[0], truth, chosen, options)
-    return Layout(truth, is_numbers, tuple(chosen), weights[0] if weights else None, by, cluster, ids, witnesses)
+    said = labels_in(options, "classes", "labels", "pos_label", "ignore")
+    words = tuple(map(str, chain(said, *(class_names(m.proba.names) for m in chosen if len(m.proba.names) > 1))))
+    return Layout(truth, is_numbers, tuple(chosen), weights[0] if weights else None, by, cluster, ids, witnesses, words)
 
 
 def _model_name(table: Table, columns: Columns, tables: int, models_in_each: int) -> str:
@@ -200,54 +193,11 @@ def _guess_id(tables: Sequence[Table]) -> str:
     raise InputError("Nothing says which column pairs the predictions with the truth.", fix)
 
 
-def _settle_classes(tables: Sequence[Table], truth: Pick, proba: Pick, options: Options) -> tuple[Pick, Options]:
-    names = () if proba.list_width else proba.names
-    if truth.width > 1:
-        if truth.width != proba.width:
-            problem = f"The truth has {truth.width} columns and the probabilities have {proba.width}."
-            raise InputError(problem, Fix("Give as many with {truth=} as with {proba=}."), place=tables[0].name)
-        return _pair_with_truth(truth, proba, options)
-    column = tables[0].sample[truth.names[0]]
-    if labels_in(options, "classes", "pos_label"):
-        return proba, {}
-    if given := labels_in(options, "labels"):
-        return proba, names_before_labels(list(dict.fromkeys(given)), names)
-    labels = [0, 1] if _is_soft(column) else usual_labels(tables[0], column, max(2, proba.width), options)
-    if not labels:
-        raise InputError(f"{column.name!r} has no labels to score.", place=tables[0].name)
-    if proba.width > 1:
-        settled = classes_of_columns(labels, names, proba.width, options, tables[proba.table].name)
-        refuse_hidden_zero(tables[0], column, labels, settled["classes"])
-        return proba, settled
-    single = tables[proba.table].sample[proba.names[0]]
-    if not _is_soft(column):
-        refuse_many_classes(column, labels, single, options, tables[0].name)
-    return proba, class_of_column(labels, single, tables[proba.table], column)
-
-
-def _pair_with_truth(truth: Pick, proba: Pick, options: Options) -> tuple[Pick, Options]:
-    """By name where the names fit, else by position."""
-    if truth.list_width or proba.list_width:
-        return proba, {}
-    said = options.get("classes")
-    classes = list(proba.names if said is None else said)
-    order = pair_columns(truth.names, list(map(str, classes))) if len(classes) == proba.width else None
-    if order is None and misplaced(class_names(truth.names), classes) and said is None:
-        problem = f"The truth's columns ({listed(truth.names)}) only partly match {listed(proba.names)}."
-        raise InputError(problem, Fix("Give the class of each probability column with {classes=}."))
-    if order is not None:
-        proba, classes = replace(proba, names=tuple(proba.names[index] for index in order)), [classes[i] for i in order]
-    return proba, {"classes": class_names(truth.names) if said is None else classes, "labels": None}
-
-
-def _is_soft(truth: Column) -> bool:
-    return truth.has_fractions and truth.is_in_unit_range
-
-
 def _is_numbers(table: Table, truth: Pick, models: Sequence[Model], options: Options) -> bool:
-    """Plain 0 and 1 are read as numbers too, which is faster and lets a tie, 0.5, come late."""
+    """Whether the truth is read as numbers. Plain 0 and 1 are, which is faster than reading them as labels."""
     column = table.sample[truth.names[0]]
-    if truth.width > 1 or (_is_soft(column) and plain_pair(labels_in(options, "classes", "pos_label", "labels"))):
-        return True
-    plain = all(model.proba.width == 1 and model.options.get("classes") == [0, 1] for model in models)
-    return plain and column.is_numeric and options.get("ignore") is None
+    if truth.width > 1 or not column.is_in_unit_range:
+        return truth.width > 1
+    if plain_pair(labels_in(options, "classes", "pos_label", "labels")) is None:
+        return False
+    return column.has_fractions or (all(model.proba.width == 1 for model in models) and options.get("ignore") is None)

@@ -1,8 +1,8 @@
 """What the user says about a table."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from collections.abc import Sequence
+from typing import TypeAlias, TypedDict
 
 from logloss.core.errors import Option
 
@@ -29,13 +29,6 @@ def as_list(texts: str | Sequence[str] | None) -> list[str]:
     if texts is None:
         return []
     return [str(text) for text in (texts if isinstance(texts, Sequence) and not isinstance(texts, str) else [texts])]
-
-
-def labels_in(options: Mapping[str, Any], *names: str) -> list[Any]:
-    """The labels that these options name, whether each takes one or several."""
-    values = (options[name] for name in names if options.get(name) is not None)
-    lists = (value if isinstance(value, Iterable) and not isinstance(value, str) else [value] for value in values)
-    return [label for labels in lists for label in labels]
 
 
 def as_label(text: str) -> int | str:

@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 
 from logloss.core.errors import Fix, InputError
 from logloss.core.names import name_key
-from logloss.core.options import Options
 from logloss.data.buffers import has_nulls, in_any_column, matrix, nulls, take, values
 from logloss.sources.files.database import open_database
 from logloss.sources.files.source import TEXT, Source
 from logloss.sources.tables.cells import NO_LABEL
 from logloss.sources.tables.join import Join
-from logloss.sources.tables.layout import Layout, Pick, choose_layout
+from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.query import KEPT, UNMATCHED, Field, Kind, all_fields, fields_of, truth_fields
-from logloss.sources.tables.request import Columns, Request, labels_in
+from logloss.sources.tables.request import Request
 from logloss.sources.tables.stream import Counts, Numbering, Positions, RawBatch, read_ahead, read_table
 from logloss.sources.tables.table import Table, index_in
 from logloss.sources.tables.where import apply_condition
@@ -56,23 +55,6 @@ def open_tables(sources: Sequence[Any], request: Request) -> Iterator[list[Table
         yield tables
 
 
-@contextlib.contextmanager
-def open_scan(
-    sources: Sequence[Any],
-    request: Request,
-    options: Options,
-    *,
-    truth_file: Any = None,
-    models: Sequence[Columns] | None = (),
-) -> Iterator["Scan"]:
-    """`models` is as in `choose_layout`."""
-    truth_apart = truth_file is not None
-    with open_tables([truth_file, *sources] if truth_apart else sources, request) as tables:
-        layout = choose_layout(tables, request, options, truth_apart=truth_apart, models=models)
-        with Scan(tables, layout, drop_missing=request.get("drop_missing", False)) as scan:
-            yield scan
-
-
 class Scan(contextlib.ExitStack):
     """Reading starts on entry. Iterate once; `counts` is complete after that."""
 
@@ -87,9 +69,7 @@ class Scan(contextlib.ExitStack):
         # Several columns of numbers are handled as one matrix: a visit to each would take longer than reading them.
         picks = [(model.proba, fields_of(model.proba, "number")) for model in layout.models]
         self._matrices = {pick: [self._position[f] for f in fields] for pick, fields in picks if len(fields) > 1}
-        naming = ("classes", "labels", "pos_label", "ignore")
-        said = [label for model in layout.models for label in labels_in(model.options, *naming)]
-        self._no_label = {*NO_LABEL} - {str(label).lower() for label in said} | {*tables[0].na}
+        self._no_label = {*NO_LABEL} - {word.lower() for word in layout.class_words} | {*tables[0].na}
 
     def __enter__(self) -> "Scan":
         return self._start(plain=True)

@@ -1,1 +1,0 @@
-"""Questions about a number: what looks wrong, why another differs, which model is better, and how well calibrated."""

@@ -1,0 +1,131 @@
+"""Summaries and comparisons of rows that come a batch at a time."""
+
+import copy
+import dataclasses
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Self, Unpack
+
+from logloss.core.class_rules import STREAM
+from logloss.core.errors import InputError
+from logloss.core.options import Options
+from logloss.core.phrases import listed
+from logloss.data.blocks import Array
+from logloss.data.truth import read_options
+from logloss.scoring.accumulator import State
+from logloss.scoring.driver import accumulate
+from logloss.sources.arrays import ONE_MODEL, ArraySource
+from logloss.stats.comparison import Compared, Comparing, Comparison, check_model_count
+from logloss.stats.summary import Summary
+
+
+class Tally:
+    """Exact sums of the rows seen so far. The loss does not depend on how they were batched or merged.
+
+    The first update fixes the classes: integer labels are column numbers, and text needs `classes`, `pos_label`,
+    `labels` or column names. Use one tally for each thread or process, and add them. A tally also keeps a bounded
+    sample of its rows, for the findings. A pickled one is for transport between equal versions of logloss only.
+
+    Args:
+        options: See `Options`. Weights go to `update`.
+
+    Examples:
+        >>> tally = logloss.Tally().update([1, 0], [0.9, 0.2]).update([1], [0.6])
+        >>> round(tally.summary().log_loss, 4)
+        0.2798
+    """
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._options = read_options(options)
+        if "sample_weight" in self._options:
+            raise TypeError("Weights belong to rows: pass sample_weight= to update().")
+        self._state: State | None = None
+
+    @property
+    def classes(self) -> Sequence[Hashable] | None:
+        """The class of each column or, for a single column, the negative class and then the positive."""
+        return self._state.spec.classes[0].names if self._state and self._rows else None
+
+    @property
+    def _rows(self) -> int:
+        return 0 if self._state is None else self._state.totals[0].sums.rows
+
+    def update(
+        self,
+        y_true: Any,
+        y_proba: Any,
+        sample_weight: Any = None,
+        *,
+        by: Any = None,
+        cluster: Any = None,
+        out: Array | None = None,
+    ) -> Self:
+        """Add a batch, or raise and leave the tally as it was.
+
+        Args:
+            y_true: As in `log_loss`.
+            y_proba: One model's predictions, or a dict of several models' by name.
+            sample_weight, by, cluster: As in `evaluate`.
+            out: A float64 array that receives each row's loss, under the first model if there are several.
+        """
+        state = self._state if self._rows else None  # If every label was ignored, nothing has settled the classes.
+        models = y_proba if isinstance(y_proba, Mapping) else {ONE_MODEL: y_proba}
+        if state is not None and tuple(models) != state.spec.models:
+            if set(models) != set(state.spec.models):
+                raise InputError(f"This batch has the models {listed(models)}, not {listed(state.spec.models)}.")
+            models = {name: models[name] for name in state.spec.models}
+        if len(models) != 1:
+            check_model_count(len(models))
+        source = ArraySource(y_true, models, self._options, sample_weight, by, cluster, STREAM)
+        if source.batch is None:
+            return self
+        if out is not None:
+            source.write_losses_to(out)
+        if state is not None:
+            self._state = state.merge(accumulate(source, state.spec, Comparing))
+        else:
+            self._state = accumulate(source, self._options, Comparing).detached()
+        return self
+
+    def summary(self, model: Hashable = ONE_MODEL) -> Summary:
+        """The summary of the rows so far. If there are several models, name one."""
+        summaries, models = self._result().summaries, self._checked().spec.models
+        if model not in models and (model != ONE_MODEL or len(models) > 1):
+            raise InputError(f"The models are {listed(models)}.", "Name one of them.")
+        return summaries[models.index(model) if model in models else 0]
+
+    def comparison(self) -> Comparison:
+        """The comparison of the models that `update` was given as a dict."""
+        if (comparison := self._result().comparison) is None:
+            raise InputError("There is only one model.", "Give update() a dict of several models' predictions.")
+        return comparison
+
+    def _checked(self) -> State:
+        if self._state is None:
+            raise InputError("There are no rows to score.")
+        self._state.check()
+        return self._state
+
+    def _result(self) -> Compared:
+        compared: Compared = self._checked().results()[0]
+        return compared
+
+    def __add__(self, other: "Tally") -> Self:
+        if not isinstance(other, Tally):
+            return NotImplemented
+        for name in ("eps", "logits", "multilabel", "renormalize", "like"):
+            first, second = self._options.get(name), other._options.get(name)
+            if first != second and (name == "eps" or first or second):
+                problem = f"One tally has {name}={first!r} and the other {name}={second!r}, so they cannot be added."
+                raise InputError(problem)
+        merged = copy.copy(self)
+        if other._state and (other._rows or not self._rows):
+            theirs = other._state._replace(spec=dataclasses.replace(other._state.spec, options=self._options))
+            merged._state = self._state.merge(theirs) if self._state and self._rows else theirs
+        return merged
+
+    def __radd__(self, other: int) -> Self:
+        """So that `sum(tallies)` works."""
+        return copy.copy(self) if other == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"<Tally of {self._rows:,} rows>"

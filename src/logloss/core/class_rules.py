@@ -1,0 +1,334 @@
+"""Which column is which class. The first rule that applies decides, and input with two readings is refused."""
+
+import contextlib
+import dataclasses
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from logloss.core.classes import Classes, Reason, Unseen
+from logloss.core.errors import Fix, InputError, Option, choose_one
+from logloss.core.names import (
+    class_names,
+    is_plain_range,
+    match_columns,
+    misplaced,
+    name_key,
+    named_positive,
+    pair_columns,
+    spells_fraction,
+)
+from logloss.core.options import Options, labels_in
+from logloss.core.pairing import Names, real_names, truth_columns
+from logloss.core.phrases import listed
+
+PADDING = -100
+SPARE_LABELS = 1000  # So many labels beyond the number of classes are a mistake, whatever the rest of them are.
+
+_SAY_CLASSES = Fix("Pass {classes=} with the class of each column, in the columns' order.")
+_SAY_POSITIVE = Fix("Pass {pos_label=} with the class that the probabilities refer to.")
+_WORD_PAIRS = (("no", "yes"), ("false", "true"))
+
+
+class Policy(NamedTuple):
+    """All that the rules do differently for one kind of source."""
+
+    sorts_numbers: bool
+    sorts_text: bool
+    numbers_are_columns: bool = False  # Integer labels are column numbers, even where they might count from 1.
+    heeds_names: bool = True
+
+    def like_sklearn(self) -> "Policy":
+        """scikit-learn sorts the labels, whatever else the data says."""
+        return self._replace(sorts_numbers=True, sorts_text=True, heeds_names=False)
+
+
+ARRAYS = Policy(sorts_numbers=True, sorts_text=True)
+# The labels that a stream has yet to bring could sort anywhere.
+STREAM = Policy(sorts_numbers=False, sorts_text=False, numbers_are_columns=True)
+# A table may come from any tool, and few of them sort text as Python does.
+TABLE = Policy(sorts_numbers=True, sorts_text=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Evidence:
+    """What some rows show about the classes of one model's columns.
+
+    Attributes:
+        width: The number of the model's columns.
+        names: Their names, if they have any.
+        labels: The distinct labels in the truth, without missing and ignored ones.
+        soft: Whether some of those are fractions, which split a row unless options or names make classes of them.
+        categories: The truth's own order of its labels, if it has one.
+        truth_width: The number of the truth's columns, if it has one for each class in place of labels.
+        truth_names: The names of those columns.
+        filtered_labels: Further labels, of rows that a condition leaves out.
+        complement: The name of a column that is not scored, but holds 1 less the model's single column.
+    """
+
+    width: int
+    names: Names | None
+    labels: tuple[Any, ...] = ()
+    soft: bool = False
+    categories: tuple[Any, ...] | None = None
+    truth_width: int | None = None
+    truth_names: Names | None = None
+    filtered_labels: tuple[Any, ...] = ()
+    complement: Hashable | None = None
+
+    @property
+    def class_count(self) -> int:
+        return max(self.width, 2)
+
+    def merge(self, other: "Evidence") -> "Evidence":
+        """The evidence of both sets of rows."""
+        labels = tuple(dict.fromkeys(self.labels + other.labels))[: self.width + SPARE_LABELS]
+        categories = self.categories and tuple(dict.fromkeys(self.categories + (other.categories or ())))
+        return dataclasses.replace(self, labels=labels, soft=self.soft or other.soft, categories=categories)
+
+
+def resolve(evidence: Evidence, options: Options, policy: Policy) -> Classes:
+    """Settle the classes. A label that no column stands for is left to be refused with its row."""
+    if evidence.filtered_labels:
+        return _whatever_the_condition(evidence, options, policy)
+    seen = evidence if policy.heeds_names else dataclasses.replace(evidence, names=None, truth_names=None)
+    if seen.soft and not _names_fractions(seen, options):  # Beside more than two classes, scoring names their rows.
+        seen = dataclasses.replace(seen, labels=(0, 1) if seen.width <= 2 else ())
+    classes = (
+        _from_options(seen.width, options)
+        or (_from_names(seen) if seen.truth_width is None else _from_both_names(seen))
+        or _from_labels_option(seen.width, options, policy)
+        or (_by_position(seen, options, policy) if seen.truth_width is None else _from_truth_columns(seen))
+    )
+    return dataclasses.replace(classes.with_seen(seen.labels), headers=evidence.names)
+
+
+def _names_fractions(evidence: Evidence, options: Options) -> bool:
+    """Whether options or the columns' names make classes of numbers such as 0.5."""
+    if evidence.width > 1 and evidence.names and match_columns(evidence.labels, evidence.names):
+        return True
+    return any(map(spells_fraction, labels_in(options, "pos_label", "classes", "labels")))
+
+
+def _whatever_the_condition(evidence: Evidence, options: Options, policy: Policy) -> Classes:
+    """A row that is left out may show a class that the others lack, or hold junk, so both readings are tried."""
+    kept = dataclasses.replace(evidence, filtered_labels=())
+    readings = []
+    for each in (kept, dataclasses.replace(kept, labels=kept.labels + evidence.filtered_labels)):
+        with contextlib.suppress(InputError):
+            readings.append(resolve(each, options, policy))
+    if len({tuple(map(classes.column_of, kept.labels)) for classes in readings}) > 1:
+        raise InputError(
+            f"The rows that the condition leaves out have the labels {listed(evidence.filtered_labels)}, "
+            "which would give the columns other classes.",
+            choose_one([Option("classes", list(classes.names)) for classes in reversed(readings)]),
+        )
+    return readings[0] if readings else resolve(kept, options, policy)
+
+
+def _from_options(width: int, options: Options) -> Classes | None:
+    positive = options.get("pos_label")
+    if positive is not None and width > 1:
+        raise InputError(f"A positive label is for a single column, but there are {width}.", _SAY_CLASSES)
+    if positive is not None:
+        option = "labels" if options.get("classes") is None else "classes"
+        if (given := options.get(option)) is None:
+            return Classes((Unseen(), Unseen((positive,)) if isinstance(positive, str) else positive), Reason.POS_LABEL)
+        _check_count(pair := list(dict.fromkeys(given)), 1, option)  # type: ignore[call-overload]
+        if (column := Classes(pair, Reason.CLASSES).column_of(positive)) is None:
+            fix = Fix("Make {pos_label=} one of {}.", Option(option))
+            raise InputError(f"{positive!r} is not among {listed(pair)}.", fix)
+        return Classes((pair[1 - column], pair[column]), Reason.POS_LABEL)
+    if (labels := options.get("classes")) is None:
+        return None
+    if len(labels) == width == 1:
+        return Classes((Unseen(), labels[0]), Reason.CLASSES)
+    if len(set(labels)) < len(labels) or None in labels:
+        raise InputError(f"A class is repeated or missing in {listed(labels)}.", _SAY_CLASSES)
+    _check_count(labels, width, "classes")
+    return Classes(tuple(labels), Reason.CLASSES)
+
+
+def _check_count(labels: Sequence[Hashable], width: int, option: str) -> None:
+    if len(labels) != max(width, 2):
+        columns = "a single column stands for two" if width == 1 else f"there are {width:,} columns"
+        raise InputError(
+            f"{len(labels):,} classes are listed ({listed(labels)}), but {columns}.",
+            Fix("List in {} exactly the classes that the model knows, and give one column for each.", Option(option)),
+        )
+
+
+def _from_names(evidence: Evidence) -> Classes | None:
+    if evidence.names is None:
+        return None
+    if evidence.width > 1 or evidence.complement is not None:
+        names = evidence.names if evidence.width > 1 else (evidence.complement, *evidence.names)
+        if matched := match_columns(evidence.labels, names):
+            return Classes(tuple(Unseen((name,)) for name in matched), Reason.NAMES)
+    positive = named_positive(evidence.labels, evidence.names[0]) if evidence.width == 1 else None
+    return None if positive is None else Classes((Unseen(), positive), Reason.NAMES)
+
+
+def _from_labels_option(width: int, options: Options, policy: Policy) -> Classes | None:
+    """A list with repeats, such as all the training labels, cannot be meant as the columns' order."""
+    if (labels := options.get("labels")) is None:
+        return None
+    distinct = _sorted(list(set(labels)), _SAY_CLASSES)
+    _check_count(distinct, width, "labels")
+    if len(labels) == len(distinct) and labels != distinct and policy.heeds_names:
+        raise InputError(
+            f"The labels {listed(labels)} are not sorted; scikit-learn takes the columns to be {listed(distinct)}.",
+            Fix("Pass {classes=} in place of {labels=}, with the class of each column in the columns' order."),
+        )
+    return Classes(tuple(distinct), Reason.LABELS)
+
+
+def _by_position(evidence: Evidence, options: Options, policy: Policy) -> Classes:
+    """The classes from the labels alone, so long as nothing else in the data contradicts their order."""
+    if policy.heeds_names and PADDING in evidence.labels:
+        return Classes(range(evidence.class_count), Reason.NUMBERS)  # Padding is no class, so its row is named.
+    classes = _in_sorted_order(evidence, policy) or _as_numbers(evidence, options, policy) or _as_pair(evidence)
+    if classes is None:
+        return _with_strays(evidence)
+    if policy.heeds_names:
+        _check_no_other_order(classes, evidence)
+    return classes
+
+
+def _in_sorted_order(evidence: Evidence, policy: Policy) -> Classes | None:
+    are_numbers = all(map(_is_whole, evidence.labels))
+    if len(evidence.labels) != evidence.class_count or not (policy.sorts_numbers if are_numbers else policy.sorts_text):
+        return None
+    labels = tuple(_sorted(evidence.labels, _say_which(evidence)))
+    if plain_pair(labels):
+        return Classes(labels, Reason.SORTED)
+    # Arrays of numbers keep scikit-learn's result whatever it is. In a table, 1 may as well be yes, and 2 no.
+    doubtful = evidence.width == 1 and policy.heeds_names and not (are_numbers and policy.sorts_text)
+    return Classes(labels, Reason.SORTED, exact=not are_numbers, doubtful=doubtful)
+
+
+def _as_numbers(evidence: Evidence, options: Options, policy: Policy) -> Classes | None:
+    labels, count = evidence.labels, evidence.class_count
+    if not all(map(_is_whole, labels)) or (count == 2 and -1 in labels and plain_pair(labels)):
+        return None
+    if policy.numbers_are_columns and count == 2 and labels == (1,):
+        return Classes((Unseen((0, -1)), 1), Reason.NUMBERS)
+    from_zero = count == 2 or options.get("logits") or 0 in labels or options.get("ignore") == 0 or not labels
+    if policy.numbers_are_columns or (from_zero and all(0 <= label < count for label in labels)):
+        return Classes(range(count), Reason.NUMBERS)
+    return None
+
+
+def _as_pair(evidence: Evidence) -> Classes | None:
+    pair = plain_pair(evidence.labels) if evidence.class_count == 2 else None
+    return pair and Classes(tuple(Unseen((x,)) if isinstance(x, str) else x for x in pair), Reason.PAIR)
+
+
+def plain_pair(labels: Sequence[Any]) -> tuple[Any, Any] | None:
+    """The negative and the positive class, if the labels explain themselves: 0/1, -1/1, true/false or yes/no."""
+    keys = set(map(name_key, labels))
+    if keys <= {"0", "1"}:
+        words = (pair for pair in _WORD_PAIRS for label in labels if str(label).lower() in pair)
+        return next(words, (0, 1))
+    return (-1, 1) if keys <= {"-1", "1"} else None
+
+
+def _with_strays(evidence: Evidence) -> Classes:
+    """No rule fits every label. If one fits most, scoring names the first row of the rest, which helps more."""
+    labels, count, names = evidence.labels, evidence.class_count, evidence.names
+    keys = {name_key(label): label for label in labels}
+    if len(keys) > count and all(str(column) in keys for column in range(count)):
+        return Classes(range(count), Reason.NUMBERS)
+    if names and evidence.width > 1 and len(labels) <= 100 and not all(map(_is_whole, labels)):
+        fitting = [label for label in labels if match_columns([label], names)]
+        if 2 * len(fitting) > len(labels) and (
+            classes := _from_names(dataclasses.replace(evidence, labels=(*fitting,)))
+        ):
+            return classes
+    if len(keys) > count:
+        columns = "a single column stands for two" if evidence.width == 1 else f"there are only {count:,} columns"
+        raise InputError(
+            f"The truth has {len(keys):,} classes ({listed(labels)}), but {columns}.",
+            Fix(
+                "Log loss needs a probability for every class, and the top class's confidence is not enough. "
+                "Give a column for each, or leave a label's rows out with {ignore=}."
+            ),
+        )
+    if evidence.width == 1:
+        column = f" {names[0]!r:.60}" if names else ""
+        choices = choose_one([Option("pos_label", label) for label in keys.values()])
+        raise InputError(
+            f"Nothing says which of the labels {listed(labels)} has its probability in the column{column}.",
+            choices if len(keys) == count else _SAY_POSITIVE,
+        )
+    in_order = sorted(
+        keys.values(), key=lambda label: (isinstance(label, str), label if _is_whole(label) else str(label))
+    )
+    example = Fix("{} If they are sorted:\n  {classes=}", _SAY_CLASSES, classes=in_order)
+    columns = f"the columns {listed(names)}" if names else f"the {count:,} columns"
+    raise InputError(
+        f"Nothing says which of the labels {listed(labels)} goes with which of {columns}.",
+        example if len(keys) == count <= 30 else _SAY_CLASSES,
+    )
+
+
+def _say_which(evidence: Evidence) -> Fix:
+    return _SAY_POSITIVE if evidence.width == 1 else _SAY_CLASSES
+
+
+def _is_whole(label: Any) -> bool:
+    return isinstance(label, int) or (isinstance(label, float) and label.is_integer())
+
+
+def _sorted(labels: Sequence[Any], fix: str) -> list[Any]:
+    try:
+        return sorted(labels)
+    except TypeError:
+        raise InputError(f"The labels {listed(labels)} are of mixed kinds and have no sorted order.", fix) from None
+
+
+def _check_no_other_order(classes: Classes, evidence: Evidence) -> None:
+    for source, order in _other_orders(classes, evidence):
+        columns = [column for column in map(classes.column_of, order) if column is not None]
+        if columns != sorted(columns):
+            problem = f"In order, the labels are {listed(classes.names)}, but {source} {listed(order)}."
+            raise InputError(problem, _say_which(evidence))
+    names = evidence.names
+    if (
+        evidence.labels
+        and evidence.width > 1
+        and names
+        and not is_plain_range(names)
+        and misplaced(classes.names, names)
+    ):
+        problem = f"In order, the labels are {listed(classes.names)}, but the columns are named {listed(names)}."
+        raise InputError(problem, _SAY_CLASSES)
+
+
+def _other_orders(classes: Classes, evidence: Evidence) -> Iterator[tuple[str, Sequence[Any]]]:
+    if evidence.categories is not None:
+        yield "their categories are ordered", evidence.categories
+    if classes.reason is Reason.SORTED and all(isinstance(label, str) for label in evidence.labels):
+        with contextlib.suppress(ValueError):  # Digits as text, or Yes and no, sort against their meaning.
+            yield "as numbers they are", sorted(evidence.labels, key=lambda label: float(name_key(label)))
+
+
+def _from_both_names(evidence: Evidence) -> Classes | None:
+    """For truth with a column for each class. The truth's names are the classes' own, so their spelling is kept."""
+    names, truth_names = evidence.names, real_names(evidence.truth_names)
+    if names is None or is_plain_range(names):
+        return None
+    if evidence.width == 1:
+        positive = None if truth_names is None else named_positive(class_names(truth_names), names[0])
+        return None if positive is None else Classes((Unseen(), positive), Reason.NAMES)
+    classes = Classes(tuple(class_names(names)), Reason.NAMES)
+    if truth_names is None or len(truth_names) != evidence.width:
+        return classes
+    columns = truth_columns(truth_names, evidence.width, classes.names)
+    if pair_columns(truth_names, classes.names) is None:
+        return Classes(tuple(class_names(truth_names)), Reason.TRUTH_COLUMNS)
+    return Classes(tuple(name for _, name in sorted(zip(columns, class_names(truth_names), strict=True))), Reason.NAMES)
+
+
+def _from_truth_columns(evidence: Evidence) -> Classes:
+    names, count = real_names(evidence.truth_names), evidence.class_count
+    return Classes(tuple(class_names(names)) if names and len(names) == count else range(count), Reason.TRUTH_COLUMNS)

@@ -1,0 +1,173 @@
+"""One model's rows of a batch, in the form that a back end scores."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from logloss.backends.interface import Form, Scale
+from logloss.core.classes import Classes
+from logloss.core.conventions import Convention
+from logloss.core.pairing import column_order
+from logloss.core.spec import Spec, convention_of
+from logloss.core.tolerances import DEFAULT_EPS, SUM_SLACK
+from logloss.data.arrays import epsilon_of
+from logloss.data.batch import Batch
+from logloss.data.blocks import Array, Rows, converted, each_block, has_fraction, take
+from logloss.data.matrices import encode_matrix
+from logloss.data.truth import IGNORED, encode_column
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class Predictions:
+    """One model's values beside the truth, all as numbers, with the formula that scores them.
+
+    Attributes:
+        truth: A column number or a share of class 1 for each row, or a matrix in the order of the classes.
+        values: One axis for a single column, and otherwise two.
+        weights: Each row's weight.
+        form, scale, soft, ignore, eps, slack: The formula, as `backends.interface.Formula` describes it.
+        classes: The class of each column.
+        convention: The tool whose number is wanted, if it is not ours.
+        epsilon: That of the values' float type as given.
+    """
+
+    truth: Rows
+    values: Rows
+    weights: Rows | None
+    form: Form
+    scale: Scale
+    soft: bool
+    ignore: float | None
+    eps: float
+    slack: float
+    classes: Classes
+    convention: Convention | None
+    epsilon: float
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.values.shape[1:])
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether each row is of exactly one class."""
+        return self.truth.ndim == 1 and not self.soft
+
+    @property
+    def divides_by_rows(self) -> bool:
+        """Whether a weighted mean is to be taken as some tools take it, over the row count."""
+        counts_rows = self.convention.counts_rows if self.convention else "never"
+        return counts_rows == "always" or (counts_rows == "binary" and self.form in ("binary", "multilabel"))
+
+    def has_soft_truth(self) -> bool:
+        return (self.soft or self.form == "distribution") and has_fraction(self.truth, self.ignore)
+
+    def are_certain(self) -> bool:
+        """Whether every probability is 0 or 1, or is held as an integer. Ordinary ones answer at the first row."""
+        if self.scale != "probabilities" or self.values.dtype.kind != "f":
+            return self.scale == "probabilities"
+        blocks = itertools.chain([self.values[:1]], each_block(self.values))
+        return all(((block == 0) | (block == 1)).all() for block in blocks)
+
+    def part(self, rows: slice | Array) -> "Predictions":
+        """Some of the rows, as plain arrays."""
+        weights = None if self.weights is None else take(self.weights, rows)
+        return replace(self, truth=take(self.truth, rows), values=take(self.values, rows), weights=weights)
+
+    def kept(self) -> Array:
+        """The positions of the rows that are not wholly ignored."""
+        if self.ignore is None or not len(self):
+            return np.arange(len(self))
+        marks = ((block != self.ignore).reshape(len(block), -1).any(axis=1) for block in each_block(self.truth))
+        return np.flatnonzero(np.concatenate(list(marks)))
+
+    def without_ignored(self) -> "Predictions":
+        """The rows that count, as plain arrays."""
+        if self.ignore is None:
+            return self.part(slice(None))
+        return replace(self.part(self.kept()), ignore=self.ignore if self.form == "multilabel" else None)
+
+    def reordered(self, columns: Sequence[int]) -> "Predictions":
+        """Checked rows, read as if class k had the column `columns[k]`."""
+        order = np.asarray(columns)
+
+        def moved(truth: Array) -> Array:
+            if truth.ndim == 2:
+                return truth[:, np.argsort(order)]
+            if self.form == "binary":
+                new = 1.0 - truth.astype(np.float64) if order[0] else truth
+            else:
+                new = order.take(truth.astype(np.intp, copy=False), mode="clip")
+            return new if self.ignore is None else np.where(truth == self.ignore, IGNORED, new)
+
+        ignore = self.ignore if self.ignore is None or self.truth.ndim == 2 else IGNORED
+        return replace(self, truth=converted(self.truth, moved), ignore=ignore)
+
+    def shares(self) -> Array:
+        """The truth of rows that are not ignored, as one-hot or soft rows."""
+        truth = self.truth[:]
+        if truth.ndim == 2:
+            return truth
+        return np.column_stack([1.0 - truth, truth]) if self.form == "binary" else one_hot(truth, self.width)
+
+
+def one_hot(columns: Array, width: int) -> Array:
+    rows = np.zeros((len(columns), width), np.bool_)
+    rows[np.arange(len(columns)), columns.astype(np.intp, copy=False)] = True
+    return rows
+
+
+def concatenate(parts: Sequence[Predictions]) -> Predictions:
+    """One model's rows from several batches, which have no wholly ignored ones, as one."""
+    last, same_form = parts[-1], len({part.form for part in parts}) == 1
+    weights = [np.ones(len(part)) if part.weights is None else part.weights[:] for part in parts]
+    return replace(
+        last,
+        truth=np.concatenate([part.truth[:] if same_form else part.shares() for part in parts]),
+        values=np.concatenate([part.values[:] for part in parts]),
+        weights=None if all(part.weights is None for part in parts) else np.concatenate(weights),
+        form=last.form if same_form else "distribution",
+        soft=any(part.soft for part in parts),
+    )
+
+
+def predictions_of(batch: Batch, model: int, spec: Spec, *, trusting: bool) -> Predictions:
+    """A model's rows of a batch. `trusting` saves a pass over truth that seems to be in the right form already.
+
+    Scoring then refuses any row that belies this, and the batch must be read again without it.
+    """
+    options, classes, data = spec.options, spec.classes[model], batch.models[model]
+    values, width = data.numbers("The prediction"), math.prod(data.shape[1:])
+    if (order := column_order(data.names, width, classes)) is not None:
+        values = converted(values, lambda block: block[:, order])
+    is_matrix = not batch.has_labels or (options.get("multilabel") and width > 1)
+    truth = (encode_matrix if is_matrix else encode_column)(batch, width, classes, options, trusting)
+    scale: Scale = "logits" if options.get("logits") else "probabilities"
+    if scale == "probabilities" and options.get("renormalize") and width > 1:
+        scale = "scores"
+    convention, epsilon, eps = convention_of(options), data.epsilon or epsilon_of(values.dtype), options.get("eps")
+    if eps is None and convention and scale == "probabilities":
+        eps = convention.eps(epsilon, truth.form in ("binary", "multilabel"))
+    elif eps is None:
+        eps = 0.0 if scale == "logits" else DEFAULT_EPS
+    return Predictions(
+        truth=truth.rows,
+        values=values,
+        weights=batch.weights,
+        form=truth.form,
+        scale=scale,
+        soft=truth.soft,
+        ignore=truth.ignore,
+        eps=epsilon if isinstance(eps, str) else float(eps),
+        slack=math.inf if convention else SUM_SLACK,
+        classes=truth.classes,
+        convention=convention,
+        epsilon=epsilon,
+    )

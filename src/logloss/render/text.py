@@ -1,0 +1,163 @@
+"""How each record is laid out in a terminal and a notebook."""
+
+import dataclasses
+import io
+import math
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console, RenderableType
+
+from logloss.core.phrases import count, label, number, p_text, percent, safe, span
+from logloss.core.records import Finding, Record
+from logloss.render.widgets import facts, indented, stacked, table, text, titled
+from logloss.stats.summary import SHOWN, Summary
+
+if TYPE_CHECKING:
+    from logloss.explanation.explanation import Explanation, Match
+    from logloss.explanation.steps import Step
+    from logloss.stats.calibration import Calibration
+    from logloss.stats.comparison import Comparison
+
+_HTML = '<pre style="font-family:Menlo,Consolas,monospace;line-height:1.3;overflow-x:auto">{code}</pre>'
+
+
+def layout(record: Record) -> RenderableType:
+    # The table goes by name so that printing one kind of record does not import the others.
+    return _LAYOUTS[type(record).__name__](record)
+
+
+def as_text(record: Record) -> str:
+    lines = _printed(record, min(shutil.get_terminal_size((100, 0)).columns, 120)).export_text().splitlines()
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def as_html(record: Record) -> str:
+    return _printed(record, 100).export_html(inline_styles=True, code_format=_HTML)
+
+
+def _printed(record: Record, width: int) -> Console:
+    console = Console(file=io.StringIO(), width=width, record=True, force_jupyter=False)
+    console.print(record)
+    return console
+
+
+def _summary(summary: Summary) -> RenderableType:
+    rows = f"{summary.rows:,}" + (f", weighing {summary.weight:,.6g}" if summary.weight != summary.rows else "")
+    figures = [
+        ("log loss", number(summary.log_loss)),
+        ("95% interval", span(summary.interval)),
+        ("baseline", f"{number(summary.baseline)} (always predicting the class frequencies)"),
+        ("skill", percent(summary.skill) + ("" if math.isnan(summary.skill) else " (1 - log loss / baseline)")),
+        ("rows", rows),
+        ("clipped", count(summary.clipped, "row")),
+        *([("dropped", f"{count(summary.dropped, 'row')} with missing values")] if summary.dropped else []),
+    ]
+    classes = table(
+        [_heading("class", len(summary.by_class)), "log loss"],
+        ([label(name), number(loss)] for name, loss in summary.shown_classes()),
+    )
+    groups = table(
+        [_heading(", ".join(summary.by), len(summary.groups)), "rows", "log loss", "95% interval", "baseline", "skill"],
+        (
+            [label(key), f"{g.rows:,}", number(g.log_loss), span(g.interval), number(g.baseline, 4), percent(g.skill)]
+            for key, g in summary.shown_groups()
+        ),
+    )
+    return stacked(
+        _columns(summary.columns), facts(figures), classes, groups if summary.groups else None, _notes(summary.notes)
+    )
+
+
+def _comparison(comparison: "Comparison") -> RenderableType:
+    best, *others = comparison.models
+    rows = [
+        [label(best.name), number(best.log_loss), "best", "", ""],
+        *(
+            [label(m.name), number(m.log_loss), f"{m.difference:+.4g}", span(m.interval), p_text(m.p_value)]
+            for m in others
+        ),
+    ]
+    scope = count(comparison.rows, "row") + (
+        f" in {count(comparison.clusters, 'cluster')}" if comparison.clusters else ""
+    )
+    scope += f"; {count(comparison.dropped, 'row')} with missing values dropped" * bool(comparison.dropped)
+    scope += ". The p-values are Holm-adjusted over all pairs." if len(others) > 1 else "."
+    return stacked(
+        _columns(comparison.columns),
+        text(comparison.verdict, "bold"),
+        table(["model", "log loss", "difference", "95% interval", "p-value"], rows),
+        text(scope),
+        _notes(comparison.notes),
+    )
+
+
+def _calibration(calibration: "Calibration") -> RenderableType:
+    parts = ("log_loss", "miscalibration", "noise_floor", "discrimination", "uncertainty", "temperature")
+    figures = [
+        (name.replace("_", " "), number(x, 4)) for name in parts if not math.isnan(x := getattr(calibration, name))
+    ]
+    return stacked(
+        _columns(calibration.columns),
+        text(calibration.verdict, "bold"),
+        facts([*figures, ("method", calibration.method)]),
+    )
+
+
+def _explanation(explanation: "Explanation") -> RenderableType:
+    return stacked(
+        _columns(explanation.columns),
+        *(dataclasses.replace(step, title=f"{n}. {step.title}") for n, step in enumerate(explanation.steps, 1)),
+        _notes(explanation.findings),
+        text(explanation.verdict, "bold") if explanation.verdict else None,
+        *(match for match in explanation.matches if match.causes),
+    )
+
+
+def _step(step: "Step") -> RenderableType:
+    return titled(
+        step.title, indented(text(step.text)), *([indented(table(step.header, step.rows))] if step.rows else [])
+    )
+
+
+def _match(match: "Match") -> RenderableType:
+    lines = (match.message, safe(match.call or match.fix, 400), f"= {match.value!r}")
+    return titled(" + ".join(match.causes) or "no difference", *(indented(text(line)) for line in lines))
+
+
+_LAYOUTS: Mapping[str, Callable[[Any], RenderableType]] = {
+    "Summary": _summary,
+    "Comparison": _comparison,
+    "Calibration": _calibration,
+    "Explanation": _explanation,
+    "Step": _step,
+    "Match": _match,
+}
+
+
+def _notes(findings: Sequence[Finding]) -> RenderableType | None:
+    return facts(("note", str(finding)) for finding in findings) if findings else None
+
+
+def _columns(columns: Mapping[str, Any] | None) -> RenderableType | None:
+    return facts(spell_columns(columns)) if columns else None
+
+
+def spell_columns(columns: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Each role, with its columns and their classes as text."""
+
+    def spelt(chosen: Any) -> str:
+        if isinstance(chosen, Mapping):
+            return _first_few([f"{label(column)} = {spelt(meaning)}" for column, meaning in chosen.items()])
+        return _first_few(list(map(label, chosen))) if isinstance(chosen, list | tuple) else label(chosen)
+
+    return [(safe(role, 60), spelt(chosen)) for role, chosen in columns.items()]
+
+
+def _first_few(texts: list[str]) -> str:
+    return ", ".join(texts[:SHOWN]) + f" and {len(texts) - SHOWN:,} more" * (len(texts) > SHOWN)
+
+
+def _heading(name: str, total: int) -> str:
+    return name if total <= SHOWN else f"{name} (worst {SHOWN} of {total:,})"

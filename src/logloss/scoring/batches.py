@@ -1,0 +1,107 @@
+"""Score one batch, a block at a time on all cores, and hand each block to the accumulators."""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from logloss.backends.interface import InvalidRow, Totals
+from logloss.backends.threads import in_parallel
+from logloss.core.errors import about_model
+from logloss.core.spec import Spec
+from logloss.data.batch import Batch, swapped_arguments
+from logloss.data.blocks import BLOCK_CELLS
+from logloss.data.faults import describe
+from logloss.data.predictions import Predictions, predictions_of
+from logloss.scoring.accumulator import Accumulator, AccumulatorType, Block, Groupings, Scores, State
+from logloss.scoring.losses import blocks_of, most_threads, score_block, total
+from logloss.scoring.total import Total
+
+_TASK_CELLS, _MOST_TASKS = 2**19, 64
+
+
+class _Refused(Exception):
+    """A model's row that a back end would not score."""
+
+    def __init__(self, model: int, row: int) -> None:
+        self.model, self.row = model, row
+
+
+def score_batch(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batch) -> State:
+    """The state of one batch's rows. Its truth is first taken on trust, and read in full only if a row is refused."""
+    for trusting in (True, False):
+        models = tuple(_predictions(batch, model, spec, trusting) for model in range(len(batch.models)))
+        try:
+            sums, filled = _score(batch, models, [functools.partial(kind, spec) for kind in accumulators])
+        except _Refused as refused:
+            model, row = refused.model, refused.row
+        else:
+            seen = spec.with_classes([model.classes for model in models])
+            return State(seen, tuple(map(Total.of, models, sums)), filled)
+    with about_model(model):
+        raise describe(batch, models[model], row)
+
+
+def _predictions(batch: Batch, model: int, spec: Spec, trusting: bool) -> Predictions:
+    with about_model(model):
+        predictions = predictions_of(batch, model, spec, trusting=trusting)
+        if predictions.values.dtype.kind != "f" and predictions.are_certain() and predictions.has_soft_truth():
+            raise swapped_arguments()
+        return predictions
+
+
+def _score(
+    batch: Batch, models: tuple[Predictions, ...], fresh: Sequence[Callable[[], Accumulator]]
+) -> tuple[Sequence[Totals], tuple[Accumulator, ...]]:
+    if not fresh and batch.out is None:  # No row's own loss is needed, so rows can share their logarithms.
+        return [_scoring(model, total, own) for model, own in enumerate(models)], ()
+    groupings = Groupings.of(batch, models)
+
+    def task(blocks: list[slice]) -> tuple[list[list[Totals]], list[Accumulator]]:
+        sums, own = [], [make() for make in fresh]
+        for rows in blocks:
+            scores = [
+                _scoring(model, _scores, each, rows, None if model else batch.out) for model, each in enumerate(models)
+            ]
+            block = Block(
+                batch, models, groupings, rows, None if batch.weights is None else batch.weights[rows], scores
+            )
+            sums.append([score.totals for score in scores])
+            for accumulator in own:
+                accumulator.update(block)
+        return sums, own
+
+    sums, parts = zip(*in_parallel(task, _tasks(models, groupings), min(map(most_threads, models))), strict=True)
+    merged = (functools.reduce(lambda first, second: first.merge(second), own) for own in zip(*parts, strict=True))
+    return list(map(Totals.of, zip(*itertools.chain(*sums), strict=True))), tuple(merged)
+
+
+def _scoring(model: int, work: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return work(*arguments)
+    except InvalidRow as invalid:
+        raise _Refused(model, invalid.row) from None
+
+
+def _scores(predictions: Predictions, rows: slice, out: Any) -> Scores:
+    count = rows.stop - rows.start
+    losses, clipped = np.empty(count) if out is None else out[rows], np.empty(count, np.bool_)
+    parts = np.empty((count, predictions.width)) if predictions.form == "distribution" else None
+    return Scores(losses, clipped, parts, score_block(predictions, rows, losses, clipped, parts))
+
+
+def _tasks(models: tuple[Predictions, ...], groupings: Groupings) -> list[list[slice]]:
+    """Runs of blocks, which depend only on the input. Each fills tables of its own, so large tables make fewer."""
+    widest = max(models, key=lambda model: model.width)
+    rows, values = len(widest), len(widest) * widest.width
+    if values <= BLOCK_CELLS:
+        return [[slice(0, rows)]]
+    cells = groupings.classes[0].grid.size * (1 if widest.has_labels else widest.width)
+    cells = max(cells, (groupings.clusters or groupings.groups).grid.size)
+    blocks = blocks_of(widest, BLOCK_CELLS)
+    affordable = max(BLOCK_CELLS // cells, 2 if rows > 4 * cells else 1)
+    count = max(1, min(values // _TASK_CELLS, _MOST_TASKS, affordable, len(blocks)))
+    bounds = [len(blocks) * task // count for task in range(count + 1)]
+    return [blocks[start:stop] for start, stop in itertools.pairwise(bounds)]

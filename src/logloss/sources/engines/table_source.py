@@ -1,0 +1,93 @@
+"""Dask and Spark DataFrames, and files spread over a Dask cluster, as a source."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from logloss.core.errors import Fix, InputError
+from logloss.core.extras import engine_of, require
+from logloss.core.options import Options
+from logloss.data.batch import Batch
+from logloss.scoring.accumulator import State
+from logloss.sources.engines.partitions import Partitions
+from logloss.sources.engines.table import Known, Part, Types, Whole, open_whole
+from logloss.sources.tables.layout import Layout, choose_layout
+from logloss.sources.tables.query import all_fields
+from logloss.sources.tables.request import Columns, Request
+from logloss.sources.tables.source import Pass, TableSource, read_tables
+from logloss.sources.tables.table import parts_of
+
+SPARK_PROBA = "probability"  # Spark ML's classifiers put the probabilities here, beside other vectors.
+
+
+class PartitionedSource(TableSource):
+    """A table whose partitions are each read where they are, as a local table would be."""
+
+    def __init__(
+        self, partitions: Partitions, whole: Whole, layout: Layout, options: Options, names: Sequence[str]
+    ) -> None:
+        super().__init__([whole], layout, whole.known.request, options, names)
+        self._partitions, self._whole = partitions, whole
+
+    def _read(self, work: Callable[[Batch], State]) -> Pass:
+        """One pass, or another if a column turns out to have other types further on, which bears on how it is read."""
+        whole, names = self._whole, [field.name for field in all_fields(self.layout)]
+        with contextlib.ExitStack() as stack:
+            while True:
+                read_as = {name: whole.shared_type(name) for name in (*names, *dict(whole.known.types))}
+                result = whole.reduce(functools.partial(_read_part, self.layout, self._options, work), _merge, names)
+                assert result is not None  # The layout was chosen from some rows.
+                whole.known = dataclasses.replace(whole.known, types=result[1])
+                if all(whole.shared_type(name) == kind for name, kind in read_as.items()):
+                    return result[0]
+                whole = stack.enter_context(open_whole(self._partitions, Known(self._request, result[1])))
+
+
+def _read_part(layout: Layout, options: Options, work: Callable[[Batch], State], part: Part) -> tuple[Pass, Types]:
+    done, frame = read_tables([part], layout, part.known.request, options, work), part.sources[0].arrow
+    return done if frame is None else dataclasses.replace(done, files=(), length=len(frame)), part.known.types
+
+
+def _merge(first: tuple[Pass, Types], second: tuple[Pass, Types]) -> tuple[Pass, Types]:
+    return first[0].merge(second[0]), first[1] | second[1]
+
+
+@contextlib.contextmanager
+def open_partitioned(
+    source: Any,
+    scheduler: Any,
+    request: Request,
+    options: Options,
+    models: Sequence[Columns] | None,
+    names: Sequence[str],
+) -> Iterator[TableSource]:
+    """`models` is as in `choose_layout`, and `names` as in `TableSource`."""
+    with _open_partitions(source, scheduler) as partitions:
+        if SPARK_PROBA in partitions.vectors and not options.get("logits") and not models:
+            request = {**request, "proba": request.get("proba") or SPARK_PROBA}
+        with open_whole(partitions, Known(request)) as whole:
+            layout = choose_layout([whole], request, options, truth_apart=False, models=models)
+            yield PartitionedSource(partitions, whole, layout, options, names)
+
+
+@contextlib.contextmanager
+def _open_partitions(source: Any, scheduler: Any) -> Iterator[Partitions]:
+    parts = parts_of(source)
+    engine = engine_of(parts[0]) if len(parts) == 1 else None
+    if engine is None and not all(isinstance(part, str) for part in parts):
+        fix = Fix("Pass one Dask or Spark DataFrame, or pass paths with {scheduler=}.")
+        raise InputError("These tables cannot be spread over a cluster.", fix)
+    require(engine or "dask")
+    if engine == "spark":
+        from logloss.sources.engines.spark import SparkFrame
+
+        if scheduler is not None:
+            raise InputError("A Spark DataFrame runs on its own session.", Fix("Leave out {scheduler=}."))
+        yield SparkFrame(parts[0])
+        return
+    from logloss.sources.engines.dask_tables import DaskFiles, DaskFrame, connect
+
+    with contextlib.nullcontext() if scheduler is None else connect(scheduler) as client:
+        yield DaskFrame(parts[0], client) if engine else DaskFiles(parts, client)

@@ -1,0 +1,92 @@
+"""What a table shows about its classes before any row is scored."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from logloss.core.class_rules import Evidence
+from logloss.core.names import is_fraction, name_key
+from logloss.core.options import Options, labels_in
+from logloss.data.truth import labels_among
+from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.request import as_label
+from logloss.sources.tables.table import EVERY_ROW, Table, index_in
+
+_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)?\.[0-9]*[1-9]0*")
+
+
+def label_of(cell: Any) -> Any:
+    """What a cell of the truth stands for. Text has no types, so its numbers and booleans are read as such."""
+    if not isinstance(cell, str):
+        return cell
+    text = cell.strip()
+    return {"true": True, "false": False}.get(
+        text.lower(), float(text) if _FRACTION.fullmatch(text) else as_label(text)
+    )
+
+
+def table_evidence(tables: Sequence[Table], layout: Layout, options: Options, peek: bool) -> Iterator[list[Evidence]]:
+    """Each model's evidence: with `peek`, first from the first rows, and then from as many as show every class."""
+    table, truth = tables[0], layout.truth
+    models = [_of_columns(tables[model.proba.table], model.proba) for model in layout.models]
+    if truth.width > 1:
+        names = None if truth.list_width else truth.names
+        yield [dataclasses.replace(model, truth_width=truth.width, truth_names=names) for model in models]
+        return
+    name, count = truth.names[0], max(model.class_count for model in models)
+    column = table.sample[name]
+    labels = labels_among(column.known.tolist() if layout.truth_is_numbers else map(label_of, column.labels), options)
+    if any(map(is_fraction, labels)):
+        yield [dataclasses.replace(model, labels=tuple(labels), soft=True) for model in models]
+        return
+    models = [dataclasses.replace(model, categories=_categories(table, name)) for model in models]
+    is_filtered, filtered = table.condition != EVERY_ROW, []
+    if _count(labels) < count and not labels_in(options, "classes", "labels"):
+        if peek and labels and not is_filtered:
+            yield [dataclasses.replace(model, labels=tuple(labels)) for model in models]
+        labels = _read_on(labels, table.distinct(name), count, options)
+        if is_filtered and 0 < _count(labels) < count:
+            is_text = isinstance(labels[0], str)
+            alike = (text for text in table.distinct(name, False) if isinstance(label_of(text), str) == is_text)
+            filtered = _read_on(labels, alike, count, options)[len(labels) :]
+    yield [dataclasses.replace(model, labels=tuple(labels), filtered_labels=tuple(filtered)) for model in models]
+
+
+def _count(labels: Sequence[Any]) -> int:
+    return len(set(map(name_key, labels)))
+
+
+def _read_on(labels: list[Any], cells: Iterator[str], count: int, options: Options) -> list[Any]:
+    """The labels, and further ones until there are enough. A sorted file shows only one class at its top."""
+    found, keys = dict.fromkeys(labels), set(map(name_key, labels))
+    for cell in cells:
+        for label in itertools.filterfalse(is_fraction, labels_among([label_of(cell)], options)):
+            found[label] = None
+            keys.add(name_key(label))
+        if len(keys) >= count:
+            break
+    return list(found)
+
+
+def _of_columns(table: Table, proba: Pick) -> Evidence:
+    if proba.list_width or proba.width > 1:
+        return Evidence(proba.width, None if proba.list_width else proba.names)
+    column = table.sample[proba.names[0]]
+    for other in table.sample.values():
+        gaps = abs(column.numbers + other.numbers - 1)
+        if other is not column and other.has_fractions and not (gaps > 1e-3).any() and (gaps >= 0).any():
+            return Evidence(1, proba.names, complement=other.name)
+    return Evidence(1, proba.names)
+
+
+def _categories(table: Table, name: str) -> tuple[Any, ...] | None:
+    """A data frame may hold the labels in an order of its own."""
+    source = table.sources[0]
+    column = None if source.arrow is None else source.arrow[index_in(source, name)]
+    if column is None or not (pa.types.is_dictionary(column.type) and column.type.ordered and column.num_chunks):
+        return None
+    return tuple(map(label_of, column.chunk(0).dictionary.to_pylist()))

@@ -1,0 +1,217 @@
+"""Files and data frames as a source."""
+
+import bisect
+import contextlib
+import dataclasses
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from logloss.core.class_rules import TABLE, Evidence
+from logloss.core.errors import InputError
+from logloss.core.names import abbreviated
+from logloss.core.options import Options
+from logloss.core.phrases import count
+from logloss.core.records import Finding
+from logloss.core.spec import Spec
+from logloss.data.arrays import Data
+from logloss.data.batch import Batch, read_batch
+from logloss.data.codes import Coded, from_dictionary
+from logloss.data.containers import read
+from logloss.scoring.accumulator import State
+from logloss.sources.tables.evidence import label_of, table_evidence
+from logloss.sources.tables.export import loss_rows
+from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.request import Request
+from logloss.sources.tables.scan import Chunk, Scan
+from logloss.sources.tables.stream import Counts, NotPlain
+from logloss.sources.tables.table import Table
+
+Progress = Callable[[int, float], None]
+Append = Callable[[Any], None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Pass:
+    """What one reading of a table, or of some of its partitions, came to.
+
+    Attributes:
+        state: That of the rows that were scored, or None if there were none.
+        counts: The rows that were not.
+        files: The position at which each file's rows start, with its name.
+        length: The number of positions that the rows take up.
+    """
+
+    state: State | None
+    counts: Counts
+    files: tuple[tuple[int, str], ...]
+    length: int
+
+    def merge(self, other: "Pass") -> "Pass":
+        later = other.state and other.state.after(self.length)
+        files = self.files + tuple((start + self.length, name) for start, name in other.files)
+        state = self.state.merge(later) if self.state and later else self.state or later
+        return Pass(state, self.counts + other.counts, files, self.length + other.length)
+
+
+class TableSource:
+    """Tables whose columns have been given their roles. They are streamed, a chunk to a batch.
+
+    After a run it also says what was read, and what was passed over.
+    """
+
+    policy = TABLE
+
+    def __init__(
+        self,
+        tables: Sequence[Table],
+        layout: Layout,
+        request: Request,
+        options: Options,
+        names: Sequence[str] = (),
+        progress: Progress | None = None,
+        append: Append | None = None,
+    ) -> None:
+        """`names` are the models' own, if they were given any. `append` receives each row with its loss."""
+        self.tables, self.layout, self._request, self._options = tables, layout, request, options
+        self._progress, self._append = progress, append
+        self.models: tuple[Hashable, ...] = _model_names(tables, layout, names)
+        self._pass = Pass(None, Counts(), (), 0)
+
+    def evidence(self) -> Iterator[Sequence[Evidence]]:
+        # Rows that have been written out cannot be taken back, so the classes must then be right the first time.
+        return table_evidence(self.tables, self.layout, self._options, peek=self._append is None)
+
+    def reduce(self, work: Callable[[Batch], State]) -> State:
+        self._pass = self._read(work)
+        if self._pass.state is None:
+            problem = f"There are no rows left: {self.dropped:,} had a missing value."
+            raise InputError(problem, place=self.tables[0].name)
+        return self._pass.state
+
+    def _read(self, work: Callable[[Batch], State]) -> Pass:
+        append, self._append = self._append, None
+        return read_tables(self.tables, self.layout, self._request, self._options, work, self._progress, append)
+
+    def locate(self, error: InputError) -> None:
+        if error.place is None and error.row is None and error.model is not None:
+            error.place = self.tables[self.layout.models[error.model].proba.table].name
+
+    @property
+    def dropped(self) -> int:
+        """The number of rows that were left out for a missing value."""
+        return self._pass.counts.dropped
+
+    def notes(self) -> Iterator[Finding]:
+        """What else was passed over."""
+        counts = self._pass.counts
+        if titles := counts.titles:
+            where = titles[0][0] if len(titles) == 1 else count(len(titles), "file")
+            yield Finding(
+                "title", f"Passed over {count(sum(n for _, n in titles), 'line')} above the header of {where}."
+            )
+        if counts.filtered:
+            yield Finding("filtered", f"The condition left out {count(counts.filtered, 'row')}.")
+        if counts.extra:
+            yield Finding(
+                "extra_predictions", f"Left out {count(counts.extra, 'extra prediction')}, with no id in the truth."
+            )
+
+    def columns(self, spec: Spec, model: int | None = 0) -> dict[str, Any]:
+        """The columns that were read, by role, with their classes. With None, those of every model."""
+        layout = self.layout
+        roles = {"weight": [layout.weight] if layout.weight else [], "cluster": layout.cluster, "id": layout.ids}
+        keys = {
+            role: [*dict.fromkeys(n for pick in picks for n in pick.names)] for role, picks in roles.items() if picks
+        }
+        probas = [
+            _with_classes(each.proba, classes.names) for each, classes in zip(layout.models, spec.classes, strict=True)
+        ]
+        if model is not None:
+            return {"truth": list(layout.truth.names), "proba": probas[model], **keys}
+        named = {f"proba of {name}": proba for name, proba in zip(self.models, probas, strict=True)}
+        return {"truth": list(layout.truth.names), **keys, **named}
+
+    def place_of(self, position: int) -> dict[str, str]:
+        """A row's file, if there are several, and its number there from 1."""
+        files = self._pass.files
+        if len(files) < 2:
+            return {"row": f"{position + 1:,}"}
+        start, name = files[bisect.bisect_right(files, position, key=lambda file: file[0]) - 1]
+        return {"file": name, "row": f"{position - start + 1:,}"}
+
+
+def _with_classes(proba: Pick, classes: Sequence[Any]) -> dict[str, Any]:
+    if proba.list_width:
+        return {proba.names[0]: list(classes)}
+    return dict(zip(proba.names, classes[-len(proba.names) :], strict=True))
+
+
+def _model_names(tables: Sequence[Table], layout: Layout, given: Sequence[str]) -> tuple[str, ...]:
+    def place(index: int) -> str:
+        return tables[index].name if tables[index].sources[0].arrow is None else f"table {index + 1}"
+
+    by_place = [f"{place(model.proba.table)}: {abbreviated(model.proba.names)}" for model in layout.models]
+    for names in (given, [model.name for model in layout.models], by_place):  # Think of old/test.csv and new/test.csv.
+        if len(set(names)) == len(layout.models):
+            return tuple(names)
+    raise InputError("The same model is given twice.")
+
+
+def read_tables(
+    tables: Sequence[Table],
+    layout: Layout,
+    request: Request,
+    options: Options,
+    work: Callable[[Batch], State],
+    progress: Progress | None = None,
+    append: Append | None = None,
+) -> Pass:
+    """Read every row once, or twice if the quick way of reading cells turns out not to serve."""
+
+    def read_all() -> Pass:
+        state, done, length = None, 0, 0
+        for chunk in scan:
+            with _naming_places(scan, chunk):
+                batch = _batch(chunk, layout, options)
+                batch.out = np.empty(len(batch)) if append else None
+                state = work(batch) if state is None else state.merge(work(batch))
+            if append and batch.out is not None:
+                append(loss_rows(scan, chunk, batch.out))
+            done, length = done + len(chunk), int(chunk.positions[0][-1]) + 1
+            if progress:
+                progress(done, chunk.progress)
+        files = zip(scan.numberings[0].starts, (source.name for source in tables[0].sources), strict=True)
+        return Pass(state, scan.counts, tuple(files), length)
+
+    with Scan(tables, layout, drop_missing=request.get("drop_missing", False)) as scan:
+        if append is None:
+            with contextlib.suppress(NotPlain):
+                return read_all()
+        scan.restart()
+        return read_all()
+
+
+@contextlib.contextmanager
+def _naming_places(scan: Scan, chunk: Chunk) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        with scan.naming_places(chunk, error.model or 0):
+            raise
+
+
+def _batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
+    def named(values: Any, pick: Pick) -> Data:
+        return read(values)._replace(names=None if pick.list_width else pick.names)
+
+    truth = named(chunk.truth, layout.truth)
+    if isinstance(coded := truth.rows, Coded):
+        labels = np.fromiter(map(label_of, coded.levels), object, len(coded.levels))
+        truth = truth._replace(rows=from_dictionary(coded.codes[:], labels))
+    models = [named(values, model.proba) for values, model in zip(chunk.probas, layout.models, strict=True)]
+    batch = read_batch(truth, models, options, chunk.weight, chunk.by, chunk.cluster)
+    assert batch is not None  # No chunk is empty.
+    batch.positions, batch.ids = chunk.positions[0], chunk.ids.columns if chunk.ids else ()
+    return batch

@@ -1,0 +1,1 @@
+"""Grouped sums and intervals, and the accumulators that turn scored rows into results."""

@@ -1,0 +1,56 @@
+"""The accumulator behind every summary."""
+
+import copy
+import dataclasses
+from collections.abc import Sequence
+from typing import Self
+
+from logloss.core.classes import Classes
+from logloss.core.spec import Spec
+from logloss.scoring.accumulator import Accumulator, Block
+from logloss.scoring.total import Total
+from logloss.stats.figures import figures_of
+from logloss.stats.findings import findings_in_rows, findings_in_sums
+from logloss.stats.loss_sums import LossSums
+from logloss.stats.sample import Sample
+from logloss.stats.summary import Groups, Summary, summary_at
+
+
+class Evaluation(Accumulator):
+    """Each model's sums, and a sample of its rows for the findings that sums cannot give."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.sums = [LossSums() for _ in spec.models]
+        self._samples = [Sample() for _ in spec.models]
+
+    def update(self, block: Block) -> None:
+        for model, predictions in enumerate(block.models):
+            self.sums[model].update(block, model)
+            if predictions.form != "multilabel":
+                self._samples[model].update(predictions)
+
+    def merge(self, other: Self) -> Self:
+        merged = copy.copy(self)
+        merged.sums = list(map(LossSums.merge, self.sums, other.sums))
+        merged._samples = list(map(Sample.merge, self._samples, other._samples))
+        return merged
+
+    def detached(self) -> Self:
+        new = copy.copy(self)
+        new._samples = [sample.copied() for sample in self._samples]
+        return new
+
+    def result(self, spec: Spec, totals: Sequence[Total]) -> list[Summary]:
+        return list(map(_summarize, self.sums, self._samples, spec.classes, totals))
+
+
+def _summarize(sums: LossSums, sample: Sample, classes: Classes, total: Total) -> Summary:
+    total.mean()  # This refuses rows that have none.
+    figures = figures_of(sums, total.divides_by_rows, grouped=False)
+    whole = summary_at(figures, 0, classes.names)
+    notes = (
+        *findings_in_rows(whole, sample, classes),
+        *findings_in_sums(whole, figures, sums, total.certain, len(classes.labels)),
+    )
+    groups = Groups(figures_of(sums, total.divides_by_rows, grouped=True), classes.names) if sums.by else {}
+    return dataclasses.replace(whole, groups=groups, by=sums.by, notes=notes)

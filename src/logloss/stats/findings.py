@@ -1,0 +1,157 @@
+"""What looks wrong with a model's predictions, from its sums or from a sample of its rows.
+
+A finding in the rows proposes another reading, and is raised only if that makes the truth a thousand times likelier. If
+the predictions are right, Markov's inequality lets any one reading do so in at most one data set of a thousand.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from logloss.core.classes import Classes
+from logloss.core.errors import Fix
+from logloss.core.phrases import count, number, percent
+from logloss.core.records import Finding
+from logloss.core.tolerances import DEFAULT_EPS, RANGE_SLACK
+from logloss.data.blocks import Array
+from logloss.data.predictions import Predictions
+from logloss.scoring.losses import total
+from logloss.stats.figures import Figures
+from logloss.stats.loss_sums import LossSums
+from logloss.stats.orders import MOST_CLASSES, best_order, cost_matrix, described, log_count_like
+from logloss.stats.sample import Sample
+from logloss.stats.summary import Summary
+
+_NOTABLE_GAP = 5e-4  # Probabilities that are rounded to four places sum to 1 more closely than this.
+_FALSE_ALARMS = 0.002
+_FIRST_VALUES = 256
+_CONVINCING = math.log(1000)
+_UNDONE_FLOOR = 1e-3  # rounding leaves an undone probability no surer than this
+
+
+def findings_in_sums(
+    summary: Summary, figures: Figures, sums: LossSums, certain: bool, classes: int
+) -> Iterator[Finding]:
+    """`certain` says that every probability is 0 or 1."""
+    if certain and summary.clipped:
+        yield Finding(
+            "hard_labels",
+            "Every prediction is 0 or 1, so the loss only counts mistakes, each at the price that the clip sets.",
+            "Score probabilities, such as those of predict_proba(), in place of predicted labels.",
+        )
+    if summary.clipped:
+        share = float(figures.clipped_loss[0]) / summary.log_loss if summary.log_loss else 0.0
+        yield Finding(
+            "clipped",
+            f"In {count(summary.clipped, 'row')} the true class got less than {sums.eps:.3g} and was clipped. "
+            f"That is {percent(share)} of the loss, so tools with another clip give another number.",
+        )
+    if sums.gap > _NOTABLE_GAP:
+        yield Finding(
+            "row_sums",
+            f"Rows sum to as much as {sums.gap:.2g} away from 1, and were scored as given.",
+            Fix("To divide each row by its sum, pass {renormalize=True}."),
+        )
+    lead = figures.spread.units[0] * (summary.log_loss - summary.baseline)
+    if summary.skill < 0 and lead > _lead_by_luck(1 if sums.multilabel else classes - 1):
+        yield Finding(
+            "worse_than_baseline",
+            f"The loss, {number(summary.log_loss, 4)}, is worse than the {number(summary.baseline, 4)} "
+            "of always predicting the class frequencies.",
+        )
+
+
+def _lead_by_luck(freedom: int) -> float:
+    """The most nats by which the baseline, fitted to these very rows, beats true probabilities by chance.
+
+    Twice that lead is a G statistic. Where classes have about one row each, it runs a sixth above chi-squared.
+    """
+    from scipy.special import chdtri
+
+    return 0.6 * float(chdtri(freedom, _FALSE_ALARMS))
+
+
+def findings_in_rows(summary: Summary, rows: Sample, classes: Classes) -> Iterator[Finding]:
+    """Swapped columns and a second softmax. The sample is drawn only if the summary or its first rows hint at one."""
+    if (first := rows.first(_FIRST_VALUES)) is None:
+        return
+    worse = summary.log_loss > summary.baseline > 0 and first.width <= MOST_CLASSES
+    squashed = first.scale != "scores" and (not len(first) or any(True for _ in _without_last_softmax(first)))
+    if not (worse or squashed) or (sample := rows.draw()) is None:
+        return
+    if sample.weights is not None and (sample.weights[:].min() < 0 or sample.weights[:].max() == 0):
+        return
+    sample = replace(sample, classes=classes, convention=None, eps=sample.eps or DEFAULT_EPS)
+    found = (_swapped_columns(summary, sample) if worse else None, _double_softmax(sample) if squashed else None)
+    yield from filter(None, found)
+
+
+def _mean(predictions: Predictions) -> float:
+    totals = total(predictions)
+    return totals.loss / totals.weight
+
+
+def _evidence(sample: Predictions, other_loss: float) -> float:
+    """The logarithm of how much likelier the truth is under another reading."""
+    if sample.weights is None:
+        return (_mean(sample) - other_loss) * len(sample)
+    weights = sample.weights[:] / sample.weights[:].max()
+    return float((_mean(sample) - other_loss) * weights.sum() ** 2 / (weights @ weights))
+
+
+def _swapped_columns(summary: Summary, sample: Predictions) -> Finding | None:
+    order = (1, 0) if len(sample.classes.labels) == 2 else best_order(cost_matrix(sample))
+    loss = _mean(sample.reordered(order))
+    if loss >= summary.baseline or _evidence(sample, loss) <= _CONVINCING + log_count_like(order):
+        return None
+    about = "" if len(sample) == summary.rows else "about "
+    return Finding(
+        "swapped_columns",
+        f"The columns look swapped: if {described(order, sample)}, the loss is {about}{number(loss, 3)}, "
+        f"not {number(summary.log_loss, 3)}. Nothing was reordered.",
+        Fix("If so, name the column's class with {pos_label=}.")
+        if sample.width == 1
+        else Fix("If so, give that order in {classes=}."),
+    )
+
+
+def _double_softmax(sample: Predictions) -> Finding | None:
+    for undone in _without_last_softmax(sample):
+        floored = np.clip(undone, _UNDONE_FLOOR / sample.width, 1 - _UNDONE_FLOOR)
+        loss = _mean(replace(sample, values=floored, scale="probabilities" if sample.width == 1 else "scores"))
+        beyond_doubt = sample.scale == "logits" and sample.width > 1 and len(np.unique(undone)) > 2
+        if beyond_doubt or _evidence(sample, loss) > _CONVINCING:
+            squash = "sigmoid" if sample.width == 1 and undone is sample.values else "softmax"
+            if sample.scale == "logits":
+                return Finding(
+                    "double_softmax",
+                    f"The logits look like probabilities, so {squash} was applied to them a second time.",
+                    Fix("Leave out {logits=True}."),
+                )
+            return Finding(
+                "double_softmax",
+                f"The probabilities are squeezed as if softmax or sigmoid had been applied twice. With one undone, "
+                f"the loss is about {number(loss, 3)}.",
+                "Check whether the model's output was already probabilities.",
+            )
+    return None
+
+
+def _without_last_softmax(block: Predictions) -> Iterator[Array]:
+    """What the values were before the last softmax or sigmoid, where that could have been probabilities."""
+    values = block.values[:]
+    slack = max(4 * block.epsilon * block.width, 100 * RANGE_SLACK)
+    with np.errstate(all="ignore"):
+        if block.scale == "logits":
+            readings = [values] if block.width == 1 or not (np.abs(values.sum(axis=1) - 1) > slack).any() else []
+        elif values.min() <= 1 / (math.e + max(block.width - 1, 1)) - slack:
+            readings = []
+        elif block.width == 1:
+            logit = np.log(values / (1.0 - values), dtype=np.float64)
+            readings = [logit, (logit + 1) / 2]
+        else:
+            logs = np.log(values, dtype=np.float64)
+            readings = [logs + (1 - logs.sum(axis=1, keepdims=True)) / block.width]
+    return (reading for reading in readings if not ((reading < -slack) | (reading > 1 + slack)).any())

@@ -1,0 +1,109 @@
+"""Standard errors and 95% intervals of weighted means, for many groups at once. docs/statistics.md has the reasons."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from logloss import backends
+from logloss.backends.interface import UU, UUU, WU, WUU, WW, WWU, WWW, U, W
+from logloss.data.blocks import Array
+
+LEAST_ROWS, LEAST_CLUSTERS = 10, 5  # with fewer, an interval is undefined
+_NORMAL_QUANTILE = 1.959963984540054
+_ROUNDING = 16 * 2.0**-52  # a central moment smaller than this share of its raw terms is noise
+
+
+class Spread(NamedTuple):
+    """How a mean would vary from sample to sample. NaN where the data cannot tell."""
+
+    stderr: Array
+    skew: Array  # of the mean itself, so it falls as the root of the row count
+    freedom: Array  # Student's degrees of freedom
+    units: Array  # how many independent rows or clusters the data is worth
+    skew_is_noisy: bool = False  # as it is for clusters and differences, unlike the losses of rows
+
+    def scaled(self, factor: Array | float) -> "Spread":
+        return self._replace(stderr=self.stderr * factor)
+
+
+def spread_of_rows(m: Sequence[Array]) -> Spread:
+    """Weights are sampling weights: the mean is a ratio, and each row moves it by w (loss - mean) / W."""
+    mean, units = m[U] / m[W], m[W] / m[WW] * m[W]
+    second = _unless_noise(m[UU], -2 * mean * m[WU], mean**2 * m[WW])
+    third = _unless_noise(m[UUU], -3 * mean * m[WUU], 3 * mean**2 * m[WWU], -(mean**2) * mean * m[WWW])
+    stderr = np.where(units >= 2 - 1e-9, np.sqrt(second * units / (units - 1)) / m[W], np.nan)
+    skew = np.where(second > 0, (third / (second * np.sqrt(second))).clip(-1, 1), 0.0)
+    return Spread(stderr, skew, np.where(units >= LEAST_ROWS - 1e-9, units - 1, np.nan), units)
+
+
+def _unless_noise(*terms: Array) -> Array:
+    total, size = functools.reduce(np.add, terms), functools.reduce(np.add, map(np.abs, terms))
+    return np.where(np.abs(total) <= _ROUNDING * size, 0.0, total)
+
+
+def spread_of_clusters(moments: Sequence[Array], totals: Sequence[Array], group: Array) -> Spread:
+    """The delete-one-cluster jackknife. `totals` has each cluster's moments up to U, and `group` its group."""
+    counts = totals[W] != 0
+    weight, loss, group = totals[W][counts], totals[U][counts], group[counts]
+
+    def per_group(values: Array | None) -> Array:
+        if values is not None and len(moments[W]) == 1:
+            return np.sum(values, keepdims=True)  # pairwise, so a million clusters lose no digits
+        return np.bincount(group, values, len(moments[W])).astype(np.float64)
+
+    mean, count = moments[U] / moments[W], per_group(None)
+    moves = (loss - weight * mean[group]) / (moments[W][group] - weight)  # the mean, less the mean without the cluster
+    moves = np.where(np.abs(loss - weight * mean[group]) <= _ROUNDING * np.abs(loss), 0.0, moves)
+    moves -= (per_group(moves) / count)[group]
+    second, third = per_group(moves * moves), per_group(moves * moves * moves)
+    stderr = np.where(count >= 2, np.sqrt(second * (count - 1) / count), np.nan)
+    skew = np.where(second > 0, third / second**1.5, 0.0)
+    units = moments[W] / per_group(weight * weight) * moments[W]  # unequal clusters are worth fewer equal ones
+    return Spread(stderr, skew, np.where((count >= LEAST_CLUSTERS) & (units >= 2), units - 1, np.nan), units, True)
+
+
+def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
+    """Student's interval with Hall's correction for skewness. A noisy skew widens one side but narrows neither.
+
+    Identical losses give no interval: they only mean that the rare, costly row has not come yet.
+    """
+    quantile = np.where(spread.stderr > 0, _student_quantile(spread.freedom), np.nan)
+
+    def bound(normal: Array) -> Array:
+        # Inverts `_symmetric`, in a form that stays exact as the skew vanishes.
+        centred = normal - spread.skew / 6
+        root = np.cbrt(1 + spread.skew * centred)
+        return mean - spread.stderr * 3 * centred / (root * root + root + 1)  # type: ignore[no-any-return]
+
+    reach = quantile * spread.stderr if spread.skew_is_noisy else -np.inf
+    return np.minimum(bound(quantile), mean - reach), np.maximum(bound(-quantile), mean + reach)
+
+
+def _student_quantile(freedom: Array) -> Array:
+    """At 97.5%. For large samples Fisher's series is as exact, and spares a process the import of SciPy."""
+    if not (freedom < 1e6).any():
+        z = _NORMAL_QUANTILE
+        series: Array = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+        return series
+    from scipy.special import stdtrit
+
+    # The quantile is slow to find, and many groups share theirs.
+    which, distinct = backends.current().factorize(freedom)
+    quantiles: Array = stdtrit(distinct, 0.975)
+    return quantiles[which]
+
+
+def p_value(mean: Array, spread: Spread) -> Array:
+    """Two-sided, for a true mean of 0 and a noisy skew: below 0.05 exactly when `interval` leaves 0 out."""
+    from scipy.special import stdtr
+
+    t = mean / spread.stderr
+    weaker = np.maximum(np.minimum(np.abs(t), np.sign(t) * _symmetric(t, spread.skew)), 0.0)
+    return np.where(spread.stderr > 0, 2 * stdtr(spread.freedom, -weaker), np.nan)
+
+
+def _symmetric(t: Array, skew: Array) -> Array:
+    """Hall's (1992) monotone transformation, which removes the skew of a t statistic."""
+    return t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6  # type: ignore[no-any-return]

@@ -1,0 +1,168 @@
+"""Exact sums by key, which merge without losing a digit."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from logloss import backends
+from logloss.backends.interface import POWER_OF_U, ROWS
+from logloss.core.errors import Fix, InputError
+from logloss.data.blocks import Array
+from logloss.data.codes import as_objects, encode
+from logloss.data.grouping import WHOLE, Grid, Grouping
+
+MOST_BYTES = 2_000_000_000  # One table then holds 31 million pairs of a group and a class, or 62 million clusters.
+_LOOSE_PARTS = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Sums:
+    """A table of sums, as `backends.interface` lays it out, with an array for each key of its cells."""
+
+    keys: tuple[Array, ...]
+    table: Array
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def values(self) -> Array:
+        """The sums, rounded, with a row for each cell."""
+        high, low = self.table[:, 0], self.table[:, 1]
+        values: Array = high + low
+        return values if np.isfinite(values).all() else np.where(np.isfinite(high), values, high)
+
+    def moments(self) -> list[Array]:
+        """An array for each moment, numbered as they are with weights."""
+        columns = list(np.ascontiguousarray(self.values().T))
+        return [columns[field] for field in _weighted_fields(len(columns))]
+
+    def by(self, columns: slice) -> "Sums":
+        """Summed over all keys but these."""
+        return Sums(self.keys[columns], self.table).compacted()
+
+    def compacted(self) -> "Sums":
+        """With each key once."""
+        grouping = WHOLE.split([encode(key) for key in self.keys])
+        cells = grouping.cells(slice(0, len(self)))
+        table = _empty_table((grouping.grid.size, *self.table.shape[1:]))
+        backends.current().add_tables(table, cells, self.table)
+        return _used_cells(grouping.grid, table, np.flatnonzero(np.bincount(cells, minlength=len(table))))
+
+
+def _weighted_fields(count: int) -> Sequence[int]:
+    """Where a table of so many moments has each of those that a weighted one has."""
+    return {2: POWER_OF_U[:3], 4: POWER_OF_U}.get(count, range(count))
+
+
+def weighted_form(moments: Array, fields: int) -> Array:
+    """The first moments along the last axis, numbered as they are with weights."""
+    return np.take(moments, _weighted_fields(moments.shape[-1])[:fields], axis=-1)
+
+
+def positions(keys: Sequence[Array], among: Sequence[Array], count: int) -> Array:
+    """Where each of `count` keys stands among distinct keys that include it."""
+    if not among:
+        return np.zeros(count, np.intp)
+    grouping = WHOLE.split([encode(_concatenate_keys(pair)) for pair in zip(among, keys, strict=True)])
+    cells, position = grouping.cells(slice(0, len(among[0]) + count)), np.empty(grouping.grid.size, np.intp)
+    position[cells[: len(among[0])]] = np.arange(len(among[0]))
+    return position.take(cells[len(among[0]) :])
+
+
+def concatenate(parts: Sequence[Sums]) -> Sums:
+    fields = max(part.table.shape[2] for part in parts)
+    tables = [part.table if part.table.shape[2] == fields else weighted_form(part.table, fields) for part in parts]
+    keys = zip(*(part.keys for part in parts), strict=True)
+    return Sums(tuple(map(_concatenate_keys, keys)), np.concatenate(tables))
+
+
+def _concatenate_keys(keys: Sequence[Array]) -> Array:
+    if len({key.dtype.kind for key in keys}) == 1:
+        return np.concatenate(keys)
+    return np.fromiter((item for key in keys for item in as_objects(key)), object)
+
+
+class GroupedSums:
+    """Sums by key over any number of batches. Rows whose loss is NaN are left out.
+
+    A batch's rows go into a dense table with a cell for each of its keys. Tables on the same grid merge by plain
+    addition. Others are set aside with their keys, and are combined only once the new outweigh the old, so that time
+    stays linear in the rows.
+    """
+
+    def __init__(self, parts: tuple[Sums, ...] = (), dense: tuple[Grid, Array] | None = None) -> None:
+        self._parts, self._dense = parts, dense
+
+    def add_moments(self, grouping: Grouping, rows: slice, losses: Array, weights: Array | None) -> None:
+        table = self._table(grouping, 4 if weights is None else 10)
+        backends.current().add_moments(table, grouping.cells(rows), losses, weights)
+
+    def add_totals(self, grouping: Grouping, rows: slice, losses: Array, weights: Array | None) -> None:
+        """Only the count, the weight and the weighted loss."""
+        table = self._table(grouping, 2 if weights is None else 3)
+        backends.current().add_moments(table, grouping.cells(rows), losses, weights)
+
+    def add_terms(self, grouping: Grouping, rows: slice, losses: Array, terms: Array) -> None:
+        """Each row of `terms`, as the fields after the count."""
+        backends.current().add_terms(self._table(grouping, 1 + terms.shape[1]), grouping.cells(rows), losses, terms)
+
+    def _table(self, grouping: Grouping, fields: int) -> Array:
+        self._dense = self._dense or (grouping.grid, _empty_table((grouping.grid.size, 2, fields)))
+        return self._dense[1]
+
+    def merge(self, other: "GroupedSums") -> "GroupedSums":
+        parts, dense = self._parts + other._parts, other._dense or self._dense
+        if self._dense and other._dense:
+            (grid, table), (other_grid, other_table) = self._dense, other._dense
+            if grid is other_grid and table.shape == other_table.shape:
+                dense = grid, table.copy()
+                backends.current().add_tables(dense[1], np.arange(len(table)), other_table)
+            else:
+                parts = self._keyed() + other._parts
+        if len(parts) > _LOOSE_PARTS or (len(parts) > 1 and len(parts[-1]) > _LOOSE_PARTS):
+            largest, *rest = sorted(parts, key=len, reverse=True)
+            if sum(map(len, rest)) >= len(largest):
+                parts = (concatenate(parts).compacted(),)
+            elif len(parts) > _LOOSE_PARTS:
+                parts = (largest, concatenate(rest).compacted())
+        return GroupedSums(parts, dense)
+
+    def _keyed(self) -> tuple[Sums, ...]:
+        used = self._dense and _used_cells(*self._dense, self._dense[1][:, 0, ROWS].nonzero()[0])
+        return (*self._parts, used) if used else self._parts
+
+    @functools.cached_property
+    def _sums(self) -> Sums | None:
+        parts = self._keyed()
+        return concatenate(parts).compacted() if len(parts) > 1 else next(iter(parts), None)
+
+    def result(self, without_keys: int = 0) -> Sums | None:
+        """With each key once, and summed over so many of the first keys. None if no row was added."""
+        return self._sums.by(slice(without_keys, None)) if self._sums and without_keys else self._sums
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GroupedSums, (self._keyed(),)  # Cells that no row is in need not travel.
+
+
+def _used_cells(grid: Grid, table: Array, used: Array) -> Sums:
+    return Sums(grid.keys_of(used), table if len(used) == len(table) else table.take(used, axis=0))
+
+
+def _empty_table(shape: tuple[int, ...]) -> Array:
+    """Starting on a cache line, so that a cell of 64 bytes is one line and not two."""
+    size = math.prod(shape)
+    if 8 * size > MOST_BYTES:
+        raise InputError(
+            f"There are too many groups or clusters: their sums would take more than {MOST_BYTES / 1e9:g} GB.",
+            Fix(
+                "Use coarser keys in {by=} and {cluster=}. For the loss of each row, ask for the rows' losses instead."
+            ),
+        )
+    if size <= 1024:
+        return np.zeros(shape)
+    spare = np.zeros(size + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][:size].reshape(shape)

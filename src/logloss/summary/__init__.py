@@ -1,1 +1,0 @@
-"""From sums to the records that users read."""
