@@ -1,11 +1,20 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from logloss import backends
+
 # Seeded, and without deadlines because a first call compiles.
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(params=["compiled", "portable"])
+def backend(request):
+    """Run a test on each back end, whatever the size of its input."""
+    with backends.use(request.param):
+        yield backends.current()
 
 
 def pytest_addoption(parser):

@@ -1,4 +1,4 @@
-"""Every form of input against arithmetic of 60 digits."""
+"""Every form of input against arithmetic of 60 digits, on both back ends."""
 
 import math
 
@@ -8,7 +8,9 @@ from oracle import exact, exact_row, sound
 
 from logloss import evaluate, log_loss, row_losses
 
-ROWS = 83  # several whole vectors and a part of one
+pytestmark = pytest.mark.usefixtures("backend")
+
+ROWS = 83  # This is several whole vectors and a part of one.
 
 
 def close(value, logits=False):

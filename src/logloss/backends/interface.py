@@ -97,7 +97,15 @@ class Backend(Protocol):
 
         `losses` receives each row's unweighted loss, NaN where it is ignored, and `clipped` whether it was clipped;
         they come together. With them, `parts` may receive each column's part of the loss of a distribution.
+
+        The three inputs may be arrays of any array API library, each on any device. The rows are then scored where
+        the values are, by the portable back end. The outputs are always NumPy's.
         """
+
+    def mean(
+        self, form: Form, logits: bool, truth: Array, values: Array, weights: Array | None, losses: Array | None
+    ) -> float | None:
+        """`score` with the default options and the least overhead. None if a row is invalid or there is no mean."""
 
     def least_rows(self, values: Array, scale: Scale) -> int:
         """How many rows of values that lie like these a block needs to be scored at full speed."""
@@ -115,7 +123,7 @@ class Backend(Protocol):
         """Add each row of another table of sums to its cell."""
 
     def factorize(self, items: Array) -> tuple[Array, Array]:
-        """Each item's code, and the distinct items, of numbers, dates or NumPy text. NaN is one item, as is zero."""
+        """Each item's code, and the distinct items as they first appear. NaN is one item, and so is zero."""
 
     def mark(self, codes: Array, seen: Array) -> None:
         """Set `seen` at each code."""

@@ -5,8 +5,10 @@ import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
+
+from logloss.backends.cpus import cpu_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,7 +20,7 @@ def thread_count() -> int:
     """The CPUs that this process may use, capped by OMP_NUM_THREADS, which joblib and Dask set in their workers."""
     if _alone.get():
         return 1
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cpus = cpu_count()
     cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     return min(cpus, int(cap)) if cap.isdecimal() and int(cap) > 0 else cpus
 
@@ -38,7 +40,7 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="logloss")
 
 
-if hasattr(os, "register_at_fork"):  # a child inherits the pool but not its threads
+if hasattr(os, "register_at_fork"):  # A child inherits the pool but not its threads.
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
@@ -59,8 +61,9 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], most_thre
                 errors[index] = error
 
     started = []
-    with contextlib.suppress(RuntimeError):  # no new threads at interpreter exit; the caller does it all
-        started += [_pool().submit(drain) for _ in range(helpers)]
+    with contextlib.suppress(RuntimeError):  # No thread starts at interpreter exit, so the caller does it all.
+        for _ in range(helpers):
+            started.append(_pool().submit(copy_context().run, drain))  # The context holds the choice of back end.
     drain()
     for helper in started:
         if not helper.cancel():

@@ -1,25 +1,21 @@
 """A short cut for small arrays, where reading a batch would take ten times as long as scoring it.
 
-It asks the same kernels, and only where the rules in `core/class_rules.py` would take labels as column numbers. For
+It asks the same back end, and only where `core/class_rules.py` would take labels as column numbers. For
 anything else, bad rows included, it gives None and leaves the verdict to the full rules.
 """
 
 import functools
-import math
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from logloss.backends.compiled.kernels.loop import loop
-from logloss.backends.compiled.score import walk_of
+from logloss import backends
+from logloss.backends.interface import Form
 from logloss.core.names import named_positive
-from logloss.core.tolerances import DEFAULT_EPS, SUM_SLACK
 from logloss.data.arrays import NATIVE, Data
 from logloss.data.blocks import Array
 from logloss.scoring.losses import TASK_CELLS
-
-_BINARY = loop("binary", "probabilities", False, "down", True)
 
 
 def quick_mean(
@@ -34,23 +30,18 @@ def quick_mean(
         type(weights) is np.ndarray and weights.shape == truth.shape[:1] and weights.dtype in NATIVE
     ):
         return None
-    scale = "logits" if logits else "probabilities"
+    form: Form
     if values.ndim == 1 and values.shape == truth.shape:
-        kernel = loop("binary", scale, False, "down", False) if logits else _BINARY
+        form = "binary"
     elif values.ndim != 2 or values.shape[1] < 2:
         return None
     elif values.shape[:1] == truth.shape and (logits or not truth[truth.argmin()]):
-        kernel = loop("labelled", scale, False, walk_of(values, scale), not logits)
-    elif values.shape == truth.shape and (logits or 0 < values[0, 0] < 1):  # so the arguments are not swapped
-        kernel = loop("distribution", scale, False, walk_of(values, scale), not logits)
+        form = "labelled"
+    elif values.shape == truth.shape and (logits or 0 < values[0, 0] < 1):  # Then the arguments are not swapped.
+        form = "distribution"
     else:
         return None
-    clipped = None if losses is None else np.empty(len(losses), np.bool_)
-    invalid, loss, loss_error, weight, weight_error, _, _ = kernel(
-        truth, values, weights, 0.0 if logits else DEFAULT_EPS, SUM_SLACK, None, losses, clipped, None
-    )
-    weight = len(truth) if weights is None else weight + weight_error
-    return (loss + loss_error) / weight if invalid < 0 < weight < math.inf and loss == loss else None
+    return backends.current().mean(form, logits, truth, values, weights, losses)
 
 
 def quick_mean_of(truth: Data, values: Data, weights: Data | None, logits: bool) -> float | None:

@@ -1,8 +1,19 @@
-"""The fast back end: Numba kernels on explicit vectors. `backends.interface.Backend` describes these functions."""
+"""The fast back end: kernels on explicit SIMD vectors. `backends.interface.Backend` describes these functions."""
 
-from logloss.backends.compiled.codes import combine, extremes, mark
 from logloss.backends.compiled.hashing import factorize
-from logloss.backends.compiled.score import least_rows, score
+from logloss.backends.compiled.score import least_rows, mean, score
 from logloss.backends.compiled.sums import add_moments, add_tables, add_terms
+from logloss.backends.portable.codes import combine, extremes, mark  # NumPy's own loops are as quick as a kernel.
 
-__all__ = ["add_moments", "add_tables", "add_terms", "combine", "extremes", "factorize", "least_rows", "mark", "score"]
+__all__ = [
+    "add_moments",
+    "add_tables",
+    "add_terms",
+    "combine",
+    "extremes",
+    "factorize",
+    "least_rows",
+    "mark",
+    "mean",
+    "score",
+]

@@ -1,1 +1,1 @@
-"""Machinery for compiled code: caching, vector types and threads. Nothing here knows about log loss."""
+"""Machinery that turns Python into cached machine code. Nothing here knows about log loss."""

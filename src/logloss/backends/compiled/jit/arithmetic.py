@@ -1,35 +1,27 @@
-"""Branch-free logarithm, exponential and exact addition on `Lanes`."""
+"""Branch-free logarithm and exponential, and sums and products that keep their rounding errors."""
 
 import math
+import struct
+from collections.abc import Callable, Sequence
 
-import numpy as np
+from logloss.backends.compiled.jit.tracing import DOUBLES, INTEGERS, LANES, Code, Traced, Value, Variable
+from logloss.backends.formulas.sums import two_sum
 
-from logloss.backends.compiled.jit.compile import inline
-from logloss.backends.compiled.jit.lanes import (
-    WIDTH,
-    Lanes,
-    add_bits,
-    and_bits,
-    fma,
-    from_exponent,
-    lane,
-    lane_sum,
-    maximum,
-    subtract_bits,
-    to_exponent,
-    where,
-)
+
+def _bits(number: float) -> int:
+    return int.from_bytes(struct.pack("<d", number), "little")
+
 
 # ln 2 in two parts. The first has 40 bits, so its product with any exponent is exact.
 _LN2_HIGH, _LN2_LOW = 0.6931471805592082, 7.371002565167799e-13
 _LOG2_E = 1 / math.log(2)
 
 # Adding these bits carries into the exponent exactly when the mantissa is at least sqrt(2).
-_CARRY_AT_ROOT_TWO = float(np.diff(np.array([math.sqrt(0.5), 1.0]).view(np.int64)).view(np.float64)[0])
-_EXPONENT_BITS = math.inf
-_INTEGER_BITS = 2.0**52  # from here to 2**53, the mantissa's bits are the integer part
+_CARRY_AT_ROOT_TWO = _bits(1.0) - _bits(math.sqrt(0.5))
+_MANTISSA_BITS = 52
+_WHOLE = 2.0**52  # From here to 2**53, the mantissa's bits are the integer part.
 _ROUND_AND_BIAS = 1.5 * 2.0**52 + 1023
-_LIFT = 60  # times 2**60, no number is subnormal
+_LIFT = 60  # Times 2**60, no number is subnormal.
 
 # Chebyshev fits (mpmath.chebyfit), highest power first.
 # (2 atanh(s) / s - 2) / s**2 in s**2, for |s| <= 0.172: 5e-18 of the logarithm.
@@ -57,77 +49,100 @@ _EXPM1 = (
 )
 
 
-@inline
-def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
-    """Even and odd powers apart, which halves the chain of steps that wait for each other."""
-    square = x * x
-    first, second = fma(coefficients[0], square, coefficients[2]), fma(coefficients[1], square, coefficients[3])
-    for power in range(4, len(coefficients) - 1, 2):
-        first, second = fma(first, square, coefficients[power]), fma(second, square, coefficients[power + 1])
-    if len(coefficients) % 2:
-        return fma(second, x, fma(first, square, coefficients[-1]))
-    return fma(first, x, second)
+class VectorCode(Code):
+    """A kernel's code, with the operations of `formulas.primitives.Ops`."""
+
+    largest_exponent = 640.0
+    fmin = Code.minimum
+
+    def rint(self, x: Value) -> Value:
+        return self.math("rint", x)
+
+    def fma(self, a: Traced, b: Traced, c: Traced) -> Value:
+        """a * b + c, rounded once."""
+        return self.math("fma", a, b, c)
+
+    def exp(self, x: Value) -> Value:
+        """The result is exactly 0 from -709 down."""
+        x = self.maximum(x, -709.0)
+        biased = self.fma(x, _LOG2_E, _ROUND_AND_BIAS)
+        doublings = biased - _ROUND_AND_BIAS
+        r = self.fma(doublings, -_LN2_LOW, self.fma(doublings, -_LN2_HIGH, x))
+        return self.fma(self._polynomial(_EXPM1, r), r, 1.0) * (biased.view(INTEGERS) << _MANTISSA_BITS).view(DOUBLES)
+
+    def neg_log(self, x: Value, error: Value | None = None, normal: bool = False) -> Value:
+        """x must be below 2**960."""
+        lifted, lift = (x, 0) if normal else (x * 2.0**_LIFT, _LIFT)
+        centred = lifted.view(INTEGERS) + _CARRY_AT_ROOT_TWO
+        scale = (_bits(2.0**1023) - (centred & _bits(math.inf))).view(DOUBLES)
+        halvings = (_WHOLE + 1023 + lift) - ((centred >> _MANTISSA_BITS) + _bits(_WHOLE)).view(DOUBLES)
+        # x = (1 + f) / 2**halvings, and ln(1 + f) = 2 atanh(s) = f - s (f - series), in which the leading f is exact.
+        f = self.fma(lifted, scale, -1.0)
+        s = f / self.fma(lifted, scale, 1.0)
+        square = s * s
+        low = halvings * _LN2_LOW if error is None else self.fma(halvings, _LN2_LOW, -error)
+        small = self.fma(s, self.fma(-square, self._polynomial(_ATANH, square), f), low)
+        result = self.fma(halvings, _LN2_HIGH, small - f)
+        return result if normal else self.where(x > 0.0, result, math.inf)
+
+    def if_any(
+        self, condition: Value, compute: Callable[[], tuple[Value, ...]], otherwise: tuple[Value, ...]
+    ) -> tuple[Value, ...]:
+        results = [Variable(self, value) for value in otherwise]
+        with self.when(condition.any(), likely=False):
+            for result, value in zip(results, compute(), strict=True):
+                result.value = value
+        return tuple(result.value for result in results)
+
+    def _polynomial(self, coefficients: Sequence[float], x: Value) -> Value:
+        """Even and odd powers go apart, which halves the chain of steps that wait for each other."""
+        square = x * x
+        chains: list[Traced] = list(coefficients[:2])
+        for index, coefficient in enumerate(coefficients[2:]):
+            chains[index % 2] = self.fma(chains[index % 2], square, coefficient)
+        odd, even = reversed(chains) if len(coefficients) % 2 else chains
+        return self.fma(odd, x, even)
 
 
-@inline
-def _neg_log(x: Lanes, error: Lanes, lift: int) -> Lanes:
-    """-ln(x / 2**lift) - error, for a positive x that is not subnormal."""
-    centred = add_bits(x, _CARRY_AT_ROOT_TWO)
-    scale = subtract_bits(2.0**1023, and_bits(centred, _EXPONENT_BITS))
-    halvings = (_INTEGER_BITS + 1023 + lift) - add_bits(from_exponent(centred), _INTEGER_BITS)
-    # x = (1 + f) / 2**halvings, and ln(1 + f) = 2 atanh(s) = f - s (f - series), in which the leading f is exact.
-    f = fma(x, scale, -1.0)
-    s = f / fma(x, scale, 1.0)
-    square = s * s
-    small = fma(s, fma(-square, _polynomial(_ATANH, square), f), fma(halvings, _LN2_LOW, -error))
-    return fma(halvings, _LN2_HIGH, small - f)
+class CompensatedSum:
+    """A sum in each lane, and what rounding took from it."""
+
+    def __init__(self, code: Code) -> None:
+        self._code, self._total, self._error = code, Variable(code, code.full(0.0)), Variable(code, code.full(0.0))
+
+    def add(self, term: Value) -> None:
+        self._total.value, lost = two_sum(self._total.value, term)
+        self._error.value += lost
+
+    def rounded(self) -> Value:
+        """Each lane's sum. An infinite term leaves NaN in the error."""
+        total = self._total.value
+        return self._code.where(abs(total) < math.inf, total + self._error.value, total)
+
+    def folded(self) -> tuple[Value, Value]:
+        """The sum of all lanes, and its error."""
+        total, error = self._total.value, self._error.value
+        for distance in (1 << step for step in range(LANES.bit_length() - 1)):
+            partner = [lane ^ distance for lane in range(LANES)]
+            total, lost = two_sum(total, total.shuffle(total, partner))
+            error = error + error.shuffle(error, partner) + lost
+        return total.lane(0), self._code.where(abs(total) < math.inf, error, 0.0).lane(0)
 
 
-@inline
-def neg_log(x: Lanes, error: Lanes, normal: bool) -> Lanes:
-    """-ln(x) - error, for x below 2**960. Infinite unless x is positive. `normal` promises that x is above 2**-1022.
+class CompensatedProduct:
+    """A product in each lane, and what rounding took from it. Its factors share one logarithm."""
 
-    Near 1, where it matters, that is -ln(x + error): passing what `1 - p` lost to rounding gives log1p's accuracy.
-    """
-    result = _neg_log(x if normal else x * 2.0**_LIFT, error, 0 if normal else _LIFT)
-    return result if normal else where(x > 0.0, result, math.inf)
+    def __init__(self, code: VectorCode) -> None:
+        self._code, self._product, self._error = code, Variable(code, code.full(1.0)), Variable(code, code.full(0.0))
+        self.used = False
 
+    def multiply(self, where: Value, factor: Value, factor_error: Traced) -> None:
+        code, product, error = self._code, self._product.value, self._error.value
+        new = product * factor
+        new_error = code.fma(error, factor, code.fma(product, factor_error, code.fma(product, factor, -new)))
+        self._product.value, self._error.value = code.where(where, new, product), code.where(where, new_error, error)
+        self.used = True
 
-@inline
-def exp(x: Lanes) -> Lanes:
-    """e**x for x up to 709. Exactly 0 from -709 down."""
-    x = maximum(x, -709.0)
-    biased = fma(x, _LOG2_E, _ROUND_AND_BIAS)
-    doublings = biased - _ROUND_AND_BIAS
-    r = fma(doublings, -_LN2_LOW, fma(doublings, -_LN2_HIGH, x))
-    return fma(_polynomial(_EXPM1, r), r, 1.0) * to_exponent(biased)
-
-
-@inline
-def add_exactly(total: Lanes, error: Lanes, term: Lanes) -> tuple[Lanes, Lanes]:
-    """Add to a sum held as `total + error`, losing nothing to rounding (Knuth's two-sum). Works on floats too."""
-    new = total + term
-    taken = new - total
-    return new, error + ((total - (new - taken)) + (term - taken))
-
-
-@inline
-def multiply_exactly(product: Lanes, error: Lanes, factor: Lanes, factor_error: Lanes) -> tuple[Lanes, Lanes]:
-    """Multiply a product held as `product + error` by `factor + factor_error`, keeping what rounding would lose."""
-    new = product * factor
-    return new, fma(error, factor, fma(product, factor_error, fma(product, factor, -new)))
-
-
-@inline
-def rounded(total: Lanes, error: Lanes) -> Lanes:
-    """The value of a sum from `add_exactly`. An infinite term leaves NaN in the error."""
-    return where(abs(total) < math.inf, total + error, total)
-
-
-@inline
-def folded(total: Lanes, error: Lanes) -> tuple[float, float]:
-    """The lanes of such a sum, added up into one number and its error."""
-    high, low = 0.0, lane(lane_sum(error), 0)
-    for index in range(WIDTH):
-        high, low = add_exactly(high, low, lane(total, index))
-    return high, low if math.isfinite(high) else 0.0
+    def neg_log(self) -> Value:
+        """The product must be far from underflow."""
+        return self._code.neg_log(self._product.value, self._error.value / self._product.value, normal=True)

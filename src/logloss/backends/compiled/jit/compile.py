@@ -1,81 +1,65 @@
-"""Compile on first use, and cache the machine code safely."""
+"""Make kernels: functions that Numba compiles on first use, for each mix of argument types that they meet."""
 
-import contextlib
-import functools
-import hashlib
 import os
-import sys
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba import types
+from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.runtime import rtsys
-from numba.extending import register_jitable
+from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from logloss.backends.compiled.jit.arithmetic import VectorCode
+from logloss.backends.compiled.jit.cache import attach_cache
+from logloss.backends.compiled.jit.memory import Buffer
+from logloss.backends.compiled.jit.tracing import Value
 
-# Compiled code never allocates, so it needs no reference counts. No fastmath: it deletes NaN checks and compensation.
-_FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_COMPILED = (
-    "core/tolerances.py",
-    "backends/interface.py",
-    "backends/compiled/**/*.py",
-)  # constants are compiled in too
+Kernel = Callable[..., Any]
 
-
-def inline(function: Function) -> Function:
-    """Mark a building block of kernels. It is compiled into its callers and cannot be called from Python."""
-    return cast(Function, register_jitable(forceinline=True, **_FLAGS)(function))
+# Kernels never allocate, so they need no reference counts. Fastmath would delete the NaN checks and the compensation.
+_FLAGS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+_SCALARS = {int: types.int64, float: types.float64}
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function, for each mix of argument types that it meets, to run without the interpreter lock."""
-    dispatcher = numba.njit(nogil=True, **_FLAGS)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-        dispatcher._cache = _Cache(function)
-    return cast(Function, dispatcher)
+def trace(write: Callable[..., Any], results: Sequence[type] = ()) -> Callable[[tuple[Any, ...]], Any]:
+    """The body of a kernel, which is called there with a tuple of its arguments.
 
-
-@functools.cache
-def _source_digest() -> bytes:
-    package = Path(__file__).parents[3]
-    files = sorted(file for pattern in _COMPILED for file in package.glob(pattern))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache, less three faults that matter here.
-
-    It notices edits to a kernel's own file but not to the building blocks, so an upgrade could run old code.
-    It numbers a function's variants in one index, so processes that start together can swap their variants.
-    And it fails the call when the disk is full.
+    `write` gets the code, and then for each argument a `Buffer`, a `Value` or None. It returns values of the types
+    in `results`.
     """
+    returned = types.Tuple([_SCALARS[kind] for kind in results]) if results else types.none
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # The base class first loads the whole compiler, which takes 0.2 s and is needed only after a miss.
-        rtsys.initialize(context)
-        self._use_files_of(signature, context.codegen())
-        with contextlib.suppress(OSError):
-            return self._load_overload(signature, context)
+    def lower(context: Any, builder: Any, signature: Any, packed: list[Any]) -> Any:
+        code = VectorCode(builder)
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        self._use_files_of(signature, compiled.codegen)
-        with contextlib.suppress(OSError):
-            self._save_overload(signature, compiled)
+        def wrap(kind: Any, value: Any) -> Buffer | Value | None:
+            if isinstance(kind, types.Array):
+                return Buffer(code, context, kind, value)
+            scalar = types.float64 if isinstance(kind, types.Float) else types.int64
+            return None if kind == types.none else Value(code, context.cast(builder, value, kind, scalar))
 
-    def _use_files_of(self, signature: Any, codegen: Any) -> None:
-        name = f"{self._py_func.__name__}-{self._index_key(signature, codegen)}"
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, _source_digest())
+        values = write(code, *map(wrap, signature.args[0], cgutils.unpack_tuple(builder, packed[0])))
+        if not results:
+            return context.get_dummy_value()
+        items = [
+            code.convert(value, context.get_value_type(kind)) for value, kind in zip(values, returned, strict=True)
+        ]
+        return context.make_tuple(builder, returned, items)
 
-    def _index_key(self, signature: Any, codegen: Any) -> str:
-        variant = (self._py_func.__qualname__, str(signature), codegen.magic_tuple(), sys.version, numba.__version__)
-        return hashlib.sha256(repr(variant).encode() + _source_digest()).hexdigest()[:24]
+    body: Callable[[tuple[Any, ...]], Any] = intrinsic(lambda typing, arguments: (returned(arguments), lower))
+    return body
 
 
-if hasattr(os, "register_at_fork"):  # a child forked while another thread compiles would wait for ever
+def kernel(function: Kernel, *variant: object) -> Kernel:
+    """Compile a function that calls a traced body. `variant` must name every constant that the body was given."""
+    function.__name__ = function.__qualname__ = "_".join(map(str, (function.__name__, *variant)))
+    dispatcher: Kernel = numba.njit(**_FLAGS)(function)
+    attach_cache(dispatcher, function)
+    return dispatcher
+
+
+if hasattr(os, "register_at_fork"):  # A child forked while another thread compiles would wait for ever.
     os.register_at_fork(
         before=global_compiler_lock._lock.acquire,
         after_in_parent=global_compiler_lock._lock.release,

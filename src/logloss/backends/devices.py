@@ -1,0 +1,43 @@
+"""Arrays of other libraries, which may live on another device. NumPy arrays never import array-api-compat."""
+
+from typing import Any
+
+import numpy as np
+
+from logloss.backends.interface import Array
+
+_NUMPY = (np.ndarray, np.generic)
+
+
+def is_foreign(array: Any) -> bool:
+    return not isinstance(array, _NUMPY)
+
+
+def namespace(array: Any) -> Any:
+    if not is_foreign(array):
+        return np
+    import array_api_compat
+
+    return array_api_compat.array_namespace(array)
+
+
+def device_of(array: Any) -> Any:
+    import array_api_compat
+
+    return array_api_compat.device(array)
+
+
+def to_host(array: Any) -> Array:
+    """The array as NumPy's. The standard has no name for the host, so each library needs its own words."""
+    if isinstance(array, _NUMPY):
+        return np.asarray(array)
+    import array_api_compat
+
+    if array_api_compat.is_torch_array(array):
+        narrow = array.dtype.is_floating_point and array.dtype.itemsize < 4  # NumPy lacks most of these types.
+        array = (array.detach().cpu().float() if narrow else array).numpy(force=True)
+    elif array_api_compat.is_cupy_array(array):
+        array = array.get()
+    elif not array_api_compat.is_jax_array(array):
+        array = np.from_dlpack(array.to_device(namespace(array).__array_namespace_info__().default_device()))
+    return np.asarray(array)

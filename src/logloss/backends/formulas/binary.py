@@ -1,0 +1,54 @@
+"""The loss of a yes-or-no outcome, from one truth and one value. Each function also says if both were valid."""
+
+from logloss.backends.formulas.losses import Clip, Loss, event_loss, margin, rounding_error, weigh
+from logloss.backends.formulas.primitives import Mask, Ops, Vector
+from logloss.core.tolerances import RANGE_SLACK
+
+
+def label_and_probability(ops: Ops, truth: Vector, probability: Vector, clip: Clip) -> tuple[Loss, Mask]:
+    smaller = margin(ops, probability)
+    return event_loss(ops, truth == 1.0, probability, smaller, clip), _is_label(truth) & (smaller >= -RANGE_SLACK)
+
+
+def soft_label_and_probability(ops: Ops, truth: Vector, probability: Vector, clip: Clip) -> tuple[Loss, Mask]:
+    smaller = margin(ops, probability)
+    unlikely = ops.maximum(smaller, clip.eps)
+    likely = 1.0 - unlikely
+    best = Loss(ops.maximum(smaller, 0.0) < clip.eps, None, likely, rounding_error(likely, unlikely))
+    log_odds = ops.neg_log(unlikely / likely, None, clip.normal)
+    loss = _mix(ops, truth, probability > 0.5, best, log_odds, clip)
+    return loss, _is_soft_label(truth) & (smaller >= -RANGE_SLACK)
+
+
+def label_and_logit(ops: Ops, truth: Vector, logit: Vector, clip: Clip) -> tuple[Loss, Mask]:
+    against, largest = ops.where(truth == 1.0, -logit, logit), clip.ceiling - clip.floor
+    log_odds = ops.minimum(ops.maximum(against, 0.0), largest)
+    return Loss(against > largest, log_odds, *_sigmoid(ops, abs(logit), clip)), _is_label(truth) & (logit == logit)
+
+
+def soft_label_and_logit(ops: Ops, truth: Vector, logit: Vector, clip: Clip) -> tuple[Loss, Mask]:
+    size, largest = abs(logit), clip.ceiling - clip.floor
+    best = Loss(size > largest, None, *_sigmoid(ops, size, clip))
+    loss = _mix(ops, truth, logit > 0.0, best, ops.minimum(size, largest), clip)
+    return loss, _is_soft_label(truth) & (logit == logit)
+
+
+def _is_label(truth: Vector) -> Mask:
+    return (truth == 1.0) | (truth == 0.0)
+
+
+def _is_soft_label(truth: Vector) -> Mask:
+    return (truth >= 0.0) & (truth <= 1.0)
+
+
+def _mix(ops: Ops, truth: Vector, predicts_yes: Mask, best: Loss, log_odds: Vector, clip: Clip) -> Loss:
+    """The likelier side's loss, plus the log odds for the truth's share on the other side. Nothing cancels."""
+    missed = ops.where(predicts_yes, 1.0 - truth, truth)
+    return best._replace(clipped=best.clipped & (missed > 0.0), offset=weigh(ops, missed, log_odds, clip.normal))
+
+
+def _sigmoid(ops: Ops, size: Vector, clip: Clip) -> tuple[Vector, Vector]:
+    """The clipped probability of a logit that is not negative, and its rounding error."""
+    odds = ops.maximum(ops.exp(-size), clip.eps / (1.0 - clip.eps))
+    probability = 1.0 / (1.0 + odds)
+    return probability, rounding_error(probability, odds * probability)

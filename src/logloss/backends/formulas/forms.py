@@ -1,0 +1,118 @@
+"""The loss of a row for each form of truth, on any scale of prediction."""
+
+import math
+from typing import NamedTuple
+
+from logloss.backends.formulas import binary, multiclass
+from logloss.backends.formulas.losses import Clip, Loss, margin, take_log, weigh
+from logloss.backends.formulas.primitives import Cursor, Mask, Operand, Vector
+from logloss.backends.interface import Form, Scale
+from logloss.core.tolerances import RANGE_SLACK
+
+
+class Rules(NamedTuple):
+    """An `interface.Formula` whose numbers are in a back end's own form."""
+
+    form: Form
+    scale: Scale
+    soft: bool
+    clip: Clip
+    slack: Vector
+    ignore: Vector  # This is NaN if no label is ignored.
+
+
+class RowLosses(NamedTuple):
+    loss: Loss
+    kept: Mask  # The other fields mean nothing in a row that is not kept.
+    valid: Mask
+    gap: Vector
+
+
+_BINARY_LOSS = {
+    ("probabilities", False): binary.label_and_probability,
+    ("probabilities", True): binary.soft_label_and_probability,
+    ("logits", False): binary.label_and_logit,
+    ("logits", True): binary.soft_label_and_logit,
+}
+_LABEL_LOSS = {
+    "probabilities": multiclass.from_probabilities,
+    "scores": multiclass.from_scores,
+    "logits": multiclass.from_logits,
+}
+_CELL_LOSS = {
+    "probabilities": multiclass.probability_loss,
+    "scores": multiclass.score_loss,
+    "logits": multiclass.logit_loss,
+}
+
+
+def score_rows(at: Cursor, rules: Rules, truth: Operand, values: Operand, parts: Operand | None) -> RowLosses:
+    """Check and score the rows at a cursor. `parts` receives each column's part of the loss of a distribution."""
+    if rules.form == "distribution":
+        return _distribution(at, rules, truth, values, parts)
+    return {"binary": _binary, "multilabel": _multilabel, "labelled": _labelled}[rules.form](at, rules, truth, values)
+
+
+def _binary(at: Cursor, rules: Rules, truth: Operand, values: Operand) -> RowLosses:
+    """One truth and one value for each row."""
+    label = at.load(truth)
+    loss, valid = _BINARY_LOSS[rules.scale, rules.soft](at.ops, label, at.load(values), rules.clip)
+    return RowLosses(loss, label != rules.ignore, valid, at.ops.full(0.0))
+
+
+def _multilabel(at: Cursor, rules: Rules, truth: Operand, values: Operand) -> RowLosses:
+    """A yes or no in each column. The row's loss is the mean over the columns that are not ignored."""
+    ops, total, count = at.ops, at.reduction("exact_sum"), at.reduction("sum")
+    invalid, clipped = at.reduction("any"), at.reduction("any")
+    for step in at.steps():
+        label = step.load(truth, 0.0)
+        loss, valid = _BINARY_LOSS[rules.scale, rules.soft](ops, label, step.load(values, 0.0), rules.clip)
+        kept = (label != rules.ignore) & (step.column < at.width)
+        total.add(ops.where(kept, take_log(ops, loss, rules.clip), 0.0))
+        count.add(ops.where(kept, 1.0, 0.0))
+        invalid.add(kept & ~valid)
+        clipped.add(kept & loss.clipped)
+    labels = count.result()
+    return RowLosses(Loss(clipped.result(), total.result() / labels), labels > 0.0, ~invalid.result(), ops.full(0.0))
+
+
+def _labelled(at: Cursor, rules: Rules, truth: Operand, values: Operand) -> RowLosses:
+    """The truth is a column number."""
+    ops, label = at.ops, at.load(truth)
+    known = (label >= 0.0) & (label < at.width) & (label == ops.rint(label))
+    loss, valid, gap = _LABEL_LOSS[rules.scale](at, values, ops.where(known, label, 0.0), rules.clip)
+    return RowLosses(loss, label != rules.ignore, known & valid & (gap <= rules.slack), gap)
+
+
+def _distribution(at: Cursor, rules: Rules, truth: Operand, values: Operand, parts: Operand | None) -> RowLosses:
+    """The truth is one-hot or soft: a share for each class."""
+    ops, zero = at.ops, at.ops.full(0.0)
+    top, top_loss, valid, gap = zero, zero, ops.full(True), zero
+    normalized = rules.scale == "probabilities"  # Then no class's loss depends on another's, and one pass does all.
+    if not normalized:
+        top, likeliest = at.argmax(values)
+        best, valid, _ = _LABEL_LOSS[rules.scale](at, values, likeliest, Clip(zero, zero, ops.full(math.inf), False))
+        top_loss = best.offset
+    total, clipped, ignored = at.reduction("exact_sum"), at.reduction("any"), at.reduction("any")
+    shares, share_margin = at.reduction("sum"), at.reduction("min")
+    probabilities, probability_margin = at.reduction("sum"), at.reduction("min")
+    for step in at.steps():
+        share, value = step.load(truth, 0.0), step.load(values, 0.0)
+        loss = _CELL_LOSS[rules.scale](ops, value, top, top_loss, rules.clip)
+        part = weigh(ops, share, loss.offset, rules.clip.normal)
+        if parts is not None:
+            step.store(parts, part)
+        total.add(part)
+        clipped.add(loss.clipped & (share > 0.0))
+        ignored.add(share == rules.ignore)
+        shares.add(share)
+        share_margin.add(margin(ops, share))
+        if normalized:
+            probabilities.add(value)
+            probability_margin.add(margin(ops, value))
+    # A minimum may miss a NaN, but a sum shows it.
+    if normalized:
+        gap = abs(probabilities.result() - 1.0)
+        valid = (gap <= rules.slack) & (probability_margin.result() >= -RANGE_SLACK)
+    valid = valid & (abs(shares.result() - 1.0) <= rules.slack) & (share_margin.result() >= 0.0)
+    return RowLosses(Loss(clipped.result(), total.result()), ~ignored.result(), valid, gap)

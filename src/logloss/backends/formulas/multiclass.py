@@ -1,0 +1,111 @@
+"""The loss of one class out of several, from each scale that a row of values can be on.
+
+`label` is the class's column and must be a valid one. Each function also checks the whole row.
+"""
+
+import math
+from typing import NamedTuple
+
+from logloss.backends.formulas.losses import Clip, Loss, clip_loss, event_loss, margin, rounding_error
+from logloss.backends.formulas.primitives import Cursor, Mask, Operand, Ops, Vector
+from logloss.core.tolerances import RANGE_SLACK
+
+# Whole numbers up to this, less the largest exponent, are exact in float32 too.
+_LARGEST_OFFSET_LOGIT = 1e6
+
+
+class ClassLoss(NamedTuple):
+    loss: Loss
+    valid: Mask
+    gap: Vector  # This is how far the row's probabilities are from summing to 1.
+
+
+def from_probabilities(at: Cursor, values: Operand, label: Vector, clip: Clip) -> ClassLoss:
+    ops = at.ops
+
+    def check_range() -> tuple[Mask]:
+        outside = at.reduction("any")
+        for step in at.steps():
+            outside.add(~(margin(ops, step.load(values, 0.0)) >= -RANGE_SLACK))
+        return (~outside.result(),)
+
+    total, suspect = at.sum_and_screen(values)
+    (valid,) = ops.if_any(suspect, check_range, (ops.full(True),))  # Rounding may have put a value just outside.
+    own = at.pick(values, label)
+    return ClassLoss(event_loss(ops, ops.full(True), own, margin(ops, own), clip), valid, abs(total - 1.0))
+
+
+def from_scores(at: Cursor, values: Operand, label: Vector, clip: Clip) -> ClassLoss:
+    """Scores are probabilities up to a factor: the row is divided by its sum."""
+    ops, rest, negative = at.ops, at.reduction("exact_sum"), at.reduction("any")
+    for step in at.steps():
+        value = step.load(values, 0.0)
+        negative.add(~(value >= -RANGE_SLACK))
+        rest.add(ops.where(step.column == label, 0.0, ops.maximum(value, 0.0)))
+    own, others = ops.maximum(at.pick(values, label), 0.0), rest.result()
+    valid = ~negative.result() & (own + others > 0.0) & (own + others < math.inf)
+    return ClassLoss(clip_loss(ops, _neg_log_share(ops, own, others), clip), valid, ops.full(0.0))
+
+
+def from_logits(at: Cursor, values: Operand, label: Vector, clip: Clip) -> ClassLoss:
+    ops, logit, largest = at.ops, at.pick(values, label), at.ops.largest_exponent
+
+    def exponentiate(shift: Vector | None) -> tuple[Vector, Vector]:
+        """NaN counts as the largest exponent. A NaN logit then forces a shift, and infinite logits tie."""
+
+        def exp(x: Vector) -> Vector:
+            return ops.exp(ops.fmin(x if shift is None else x - shift, largest))
+
+        return exp(logit), at.sum_except(label, lambda step: exp(step.load(values, -math.inf)))
+
+    def shift_and_exponentiate() -> tuple[Vector, ...]:
+        top, valid = _highest_logit(at, values)
+        # A whole shift that brings the logits that matter nearer to 0 is subtracted without rounding.
+        headroom = ops.where((top > 0.0) & (top < _LARGEST_OFFSET_LOGIT), largest - 2, 0.0)
+        shift = ops.where(safe, 0.0, ops.rint(top) - headroom)
+        return *exponentiate(shift), shift, valid
+
+    def subtract_logs() -> tuple[Vector]:
+        return (ops.where(remote, (shift - logit) - ops.neg_log(others), plain),)
+
+    # Ordinary logits need no shift, which saves a pass for the maximum and the rounding of each difference.
+    own, others = exponentiate(None)
+    safe = (own + others > math.exp(-largest / 16)) & (own + others < math.exp(largest - 1))
+    own, others, shift, valid = ops.if_any(~safe, shift_and_exponentiate, (own, others, ops.full(0.0), ops.full(True)))
+    # A remote class's probability may underflow, but then nothing cancels in the difference of logarithms.
+    plain, remote = _neg_log_share(ops, own, others), own < others * math.exp(-0.9 * largest)
+    (loss,) = ops.if_any(remote, subtract_logs, (plain,))
+    return ClassLoss(clip_loss(ops, loss, clip), valid, ops.full(0.0))
+
+
+def _neg_log_share(ops: Ops, own: Vector, others: Vector) -> Vector:
+    total = own + others
+    share = own / total
+    return ops.neg_log(share, ops.where(share > 0.5, rounding_error(share, others / total), 0.0))
+
+
+def _highest_logit(at: Cursor, values: Operand) -> tuple[Vector, Mask]:
+    highest, missing = at.reduction("max"), at.reduction("any")
+    for step in at.steps():
+        logit = step.load(values, -math.inf)
+        highest.add(logit)
+        missing.add(logit != logit)
+    top = highest.result()
+    return top, ~missing.result() & (top > -math.inf)
+
+
+# These give the loss of any class, from its value and from the value and unclipped loss of the row's likeliest class.
+# Both terms are positive, so nothing cancels.
+
+
+def probability_loss(ops: Ops, value: Vector, top: Vector, top_loss: Vector, clip: Clip) -> Loss:
+    loss = ops.neg_log(ops.maximum(value, clip.eps), None, clip.normal)
+    return Loss(ops.maximum(value, 0.0) < clip.eps, ops.maximum(loss, clip.floor))
+
+
+def score_loss(ops: Ops, value: Vector, top: Vector, top_loss: Vector, clip: Clip) -> Loss:
+    return clip_loss(ops, top_loss + ops.neg_log(value / top), clip)
+
+
+def logit_loss(ops: Ops, value: Vector, top: Vector, top_loss: Vector, clip: Clip) -> Loss:
+    return clip_loss(ops, top_loss + ops.where(value == top, 0.0, top - value), clip)
