@@ -25,7 +25,13 @@ def _clipped(loss, eps):
     return loss if not eps else min(max(loss, -mp.log1p(-mpf(eps))), -mp.log(mpf(eps)))
 
 
-def _class_losses(row, logits, renormalize):
+def _neg_log1mexp(x):
+    return -mp.log(-mp.expm1(x)) if x > -1 else -mp.log1p(-mp.exp(x))
+
+
+def _class_losses(row, logits, renormalize, log_proba=False):
+    if log_proba:
+        return [-mpf(float(x)) for x in row] if np.ndim(row) else [_neg_log1mexp(mpf(float(row))), -mpf(float(row))]
     if np.ndim(row) == 0:
         x = mpf(float(row))
         return [mp.log1p(mp.exp(x)), mp.log1p(mp.exp(-x))] if logits else [-mp.log1p(-x), -mp.log(x)]
@@ -40,11 +46,12 @@ def _class_losses(row, logits, renormalize):
     ]
 
 
-def exact_row(truth, row, *, eps=None, logits=False, renormalize=False, multilabel=False):
+def exact_row(truth, row, *, eps=None, logits=False, renormalize=False, multilabel=False, log_proba=False):
     if multilabel:
-        return mp.fsum(exact_row(y, x, eps=eps, logits=logits) for y, x in zip(truth, row, strict=True)) / len(row)
-    eps = (0 if logits else 2.0**-52) if eps is None else eps
-    losses = _class_losses(row, logits, renormalize)
+        entries = zip(truth, row, strict=True)
+        return mp.fsum(exact_row(y, x, eps=eps, logits=logits, log_proba=log_proba) for y, x in entries) / len(row)
+    eps = (0 if logits or log_proba else 2.0**-52) if eps is None else eps
+    losses = _class_losses(row, logits, renormalize, log_proba)
     if np.ndim(truth):
         shares = [mpf(float(share)) for share in truth]
     else:

@@ -15,15 +15,17 @@ from logloss.backends.interface import InvalidRow
 
 ROWS = 300  # This is a whole span of the compiled loop and a part of one.
 KINDS = [
-    *(("binary", scale, soft, 1) for scale in ("probabilities", "logits") for soft in (False, True)),
+    *(("binary", scale, soft, 1) for scale in ("probabilities", "logits", "log_proba") for soft in (False, True)),
     ("multilabel", "probabilities", False, 3),
     ("multilabel", "logits", True, 3),
+    ("multilabel", "log_proba", False, 3),
     *(
         (form, scale, False, 9)
         for form in ("labelled", "distribution")
-        for scale in ("probabilities", "scores", "logits")
+        for scale in ("probabilities", "scores", "logits", "log_proba")
     ),
     ("labelled", "logits", False, 200),
+    ("labelled", "log_proba", False, 200),
 ]
 FLOAT32_PLACES = ("no_float64", "no_x64", "jax")
 
@@ -51,7 +53,7 @@ def place(request):
 
 
 def formula(form="labelled", scale="logits", soft=False, **options):
-    defaults = {"eps": 0.0 if scale == "logits" else 2.0**-52, "slack": 0.02, "ignore": None}
+    defaults = {"eps": 0.0 if scale.startswith("log") else 2.0**-52, "slack": 0.02, "ignore": None}
     return SimpleNamespace(form=form, scale=scale, soft=soft, **(defaults | options))
 
 
@@ -66,7 +68,7 @@ def draw(form, scale, soft, width, rows=ROWS):
         chances = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
         labels = np.where(np.arange(rows) % 2, logits.argmax(axis=1), np.arange(rows) % width).astype(np.int32)
         truth = labels if form == "labelled" else random.dirichlet([1] * width, rows)
-    values = {"probabilities": chances, "logits": logits, "scores": chances * 37.3}[scale]
+    values = {"probabilities": chances, "logits": logits, "scores": chances * 37.3, "log_proba": np.log(chances)}[scale]
     return truth.astype(np.float32) if truth.dtype == float else truth, values.astype(np.float32)
 
 
@@ -76,7 +78,7 @@ def each_loss(rules, truth, values, weights=None):
 
 
 def close(expected, place, scale="logits"):
-    return pytest.approx(expected, rel=1e-6 if place.float32 else 1e-14 if scale == "logits" else 1e-15, abs=0)
+    return pytest.approx(expected, rel=1e-6 if place.float32 else 1e-14 if scale.startswith("log") else 1e-15, abs=0)
 
 
 @pytest.mark.parametrize(("form", "scale", "soft", "width"), KINDS)
@@ -84,7 +86,7 @@ def test_losses_weights_and_ignored_rows(place, form, scale, soft, width):
     truth, values = draw(form, scale, soft, width)
     options = {"logits": scale == "logits", "renormalize": scale == "scores", "multilabel": form == "multilabel"}
     checked = np.arange(40, ROWS, 13)
-    expected = [float(exact_row(truth[row], values[row], **options)) for row in checked]
+    expected = [float(exact_row(truth[row], values[row], log_proba=scale == "log_proba", **options)) for row in checked]
     weights = np.random.default_rng(0).random(ROWS)
     truth[:40], values[:40], weights[:40] = -100, np.nan, np.nan
     rules = formula(form, scale, soft, ignore=-100.0)
@@ -97,7 +99,9 @@ def test_losses_weights_and_ignored_rows(place, form, scale, soft, width):
     sums = math.fsum(weights[40:] * losses[40:]), math.fsum(weights[40:])
     assert (totals.loss, totals.weight) == pytest.approx(sums, rel=1e-15, abs=0)
     gap = abs(values[40:].sum(axis=1, dtype=float) - 1).max() if width == 9 and scale == "probabilities" else 0
-    assert totals.gap == pytest.approx(gap, abs=1e-6 if place.float32 else 1e-15)
+    if width >= 9 and scale == "log_proba":
+        gap = np.exp(values[40:], dtype=float).sum(axis=1).max() - 1
+    assert totals.gap == pytest.approx(gap, abs=1e-6 if place.float32 else 2e-15)
 
     plain = backends.current().score(rules, truth, place.move(values), None)  # The truth is on the host here.
     assert (plain.loss, plain.weight) == pytest.approx((math.fsum(losses[40:]), ROWS - 40), rel=1e-15, abs=0)
@@ -106,6 +110,7 @@ def test_losses_weights_and_ignored_rows(place, form, scale, soft, width):
 @pytest.mark.parametrize(("form", "scale", "soft", "width"), KINDS)
 def test_the_first_invalid_row(place, form, scale, soft, width):
     bad_values = {"probabilities": [np.nan, -0.001, 1.001, np.inf], "scores": [np.nan, -1, np.inf], "logits": [np.nan]}
+    bad_values["log_proba"] = [np.nan, 0.001, np.inf]
     bad_truths = [np.nan, -1, max(width, 2), *([0.5] if form != "distribution" and not soft else [])]
     faults = [*((0, bad) for bad in bad_truths), *((1, bad) for bad in bad_values[scale]), (2, np.inf), (2, np.nan)]
     for row, (which, bad) in zip([0, 255, 256, 299, 17, 130, 288, 5, 64, 200], faults, strict=False):
@@ -147,6 +152,39 @@ def test_infinite_logits_take_their_limit(place):
     losses = each_loss(formula(), np.array([0, 1, 0, 0, 1]), place.move(logits))[1]
     assert losses.tolist() == close([0, inf, math.log(2), inf, math.log(2)], place)
     assert math.copysign(1, losses[0]) == 1
+
+
+@pytest.mark.parametrize("truth", [0, 1, 0.25])
+@pytest.mark.parametrize("eps", [0.0, 1e-7])
+def test_one_column_of_log_probabilities(backend, truth, eps):
+    values = -np.array([1e-300, 1e-17, 1e-9, 0.3465, 0.3466, 0.6931, 0.6932, 1.04, 5, 37, 40, 700, 1e5, 0, math.inf])
+    rules = formula("binary", "log_proba", soft=truth == 0.25, eps=eps)
+    _, losses, clipped = each_loss(rules, np.full(len(values), truth), values)
+    expected = [float(exact_row(truth, value, eps=eps, log_proba=True)) for value in values]
+    assert losses.tolist() == pytest.approx(expected, rel=4e-15, abs=0)
+    assert clipped[-2:].tolist() == [bool(eps) and truth < 1, bool(eps) and truth > 0]
+
+
+@pytest.mark.parametrize("form", ["labelled", "distribution"])
+def test_log_probabilities_may_sum_to_less_than_one_but_not_to_more(place, form):
+    inf, labels = math.inf, np.array([0, 1, 1, 2, 0])
+    truth = labels if form == "labelled" else np.eye(3)[labels]
+    values = np.float32([[-0.5, -inf, -3], [-9, -2, -inf], [-inf, 1e-7, -inf], [-inf] * 3, [-0.5, -0.5, -3]])
+    totals, losses, _ = each_loss(formula(form, "log_proba"), truth[:4], place.move(values[:4]))
+    assert losses.tolist() == [0.5, 2, 0, inf]
+    assert totals.gap < 1e-6
+    with pytest.raises(InvalidRow) as caught:
+        each_loss(formula(form, "log_proba"), truth, place.move(values))
+    assert caught.value.row == 4
+
+
+def test_long_runs_of_padding(place):
+    truth, logits = np.repeat([-100, 3, -100], [20, 2, 20]), np.zeros((42, 4096), np.float32)
+    logits[truth < 0] = np.nan
+    totals, losses, clipped = each_loss(formula(ignore=-100.0), truth, place.move(logits))
+    assert (totals.rows, totals.loss) == (2, close(2 * math.log(4096), place))
+    assert np.array_equal(np.isnan(losses), truth < 0)
+    assert not clipped.any()
 
 
 @pytest.mark.parametrize("eps", [0.05, 2.0**-52, 1e-300])

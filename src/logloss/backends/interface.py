@@ -10,8 +10,9 @@ Array: TypeAlias = NDArray[Any]
 
 # The truth of a row is a yes or no, one of those for each column, a column number, or a share for each column.
 Form = Literal["binary", "multilabel", "labelled", "distribution"]
-# Scores are probabilities up to a factor, and are divided by their row's sum.
-Scale = Literal["probabilities", "scores", "logits"]
+# Scores are probabilities up to a factor, and are divided by their row's sum. Log-probabilities are taken as given,
+# and may leave some of a row's probability out.
+Scale = Literal["probabilities", "scores", "logits", "log_proba"]
 
 
 class Formula(Protocol):
@@ -31,11 +32,11 @@ class Formula(Protocol):
 
     @property
     def slack(self) -> float:
-        """How far from 1 a row may sum."""
+        """How far from 1 a row may sum. From log-probabilities, only an excess counts."""
 
     @property
     def ignore(self) -> float | None:
-        """The number in the truth that marks what is left out."""
+        """The number in the truth that marks what is left out, whatever its values and weight hold."""
 
 
 class InvalidRow(Exception):

@@ -1,6 +1,6 @@
 """The loss of a yes-or-no outcome, from one truth and one value. Each function also says if both were valid."""
 
-from logloss.backends.formulas.losses import Clip, Loss, event_loss, margin, rounding_error, weigh
+from logloss.backends.formulas.losses import Clip, Loss, clip_loss, event_loss, margin, rounding_error, weigh
 from logloss.backends.formulas.primitives import Mask, Ops, Vector
 from logloss.core.tolerances import RANGE_SLACK
 
@@ -31,6 +31,31 @@ def soft_label_and_logit(ops: Ops, truth: Vector, logit: Vector, clip: Clip) -> 
     best = Loss(size > largest, None, *_sigmoid(ops, size, clip))
     loss = _mix(ops, truth, logit > 0.0, best, ops.minimum(size, largest), clip)
     return loss, _is_soft_label(truth) & (logit == logit)
+
+
+def label_and_log_proba(ops: Ops, truth: Vector, log_proba: Vector, clip: Clip) -> tuple[Loss, Mask]:
+    yes = 0.0 - log_proba
+
+    def either() -> tuple[Vector]:
+        return (ops.where(truth == 0.0, _neg_log1mexp(ops, log_proba), yes),)
+
+    (loss,) = ops.if_any(truth == 0.0, either, (yes,))  # Log-probabilities of what happened have no other side.
+    return clip_loss(ops, loss, clip), _is_label(truth) & (log_proba <= RANGE_SLACK)
+
+
+def soft_label_and_log_proba(ops: Ops, truth: Vector, log_proba: Vector, clip: Clip) -> tuple[Loss, Mask]:
+    yes, no = clip_loss(ops, 0.0 - log_proba, clip), clip_loss(ops, _neg_log1mexp(ops, log_proba), clip)
+    loss = weigh(ops, truth, yes.offset, clip.normal) + weigh(ops, 1.0 - truth, no.offset, clip.normal)
+    clipped = (yes.clipped & (truth > 0.0)) | (no.clipped & (truth < 1.0))
+    return Loss(clipped, loss), _is_soft_label(truth) & (log_proba <= RANGE_SLACK)
+
+
+def _neg_log1mexp(ops: Ops, x: Vector) -> Vector:
+    """-ln(1 - e**x), from whichever side is the smaller, as in Mächler's note on log1mexp (2012)."""
+    x = ops.minimum(x, 0.0)
+    yes = ops.exp(x)
+    no = ops.where(yes < 0.5, 1.0 - yes, -ops.expm1(x))
+    return ops.neg_log(no, ops.where(yes < 0.5, rounding_error(no, yes), 0.0))
 
 
 def _is_label(truth: Vector) -> Mask:

@@ -33,16 +33,20 @@ _BINARY_LOSS = {
     ("probabilities", True): binary.soft_label_and_probability,
     ("logits", False): binary.label_and_logit,
     ("logits", True): binary.soft_label_and_logit,
+    ("log_proba", False): binary.label_and_log_proba,
+    ("log_proba", True): binary.soft_label_and_log_proba,
 }
 _LABEL_LOSS = {
     "probabilities": multiclass.from_probabilities,
     "scores": multiclass.from_scores,
     "logits": multiclass.from_logits,
+    "log_proba": multiclass.from_log_proba,
 }
 _CELL_LOSS = {
     "probabilities": multiclass.probability_loss,
     "scores": multiclass.score_loss,
     "logits": multiclass.logit_loss,
+    "log_proba": multiclass.log_proba_loss,
 }
 
 
@@ -89,7 +93,9 @@ def _distribution(at: Cursor, rules: Rules, truth: Operand, values: Operand, par
     ops, zero = at.ops, at.ops.full(0.0)
     top, top_loss, valid, gap = zero, zero, ops.full(True), zero
     normalized = rules.scale == "probabilities"  # Then no class's loss depends on another's, and one pass does all.
-    if not normalized:
+    if rules.scale == "log_proba":
+        valid, gap = multiclass.check_log_proba(at, values)
+    elif not normalized:
         top, likeliest = at.argmax(values)
         best, valid, _ = _LABEL_LOSS[rules.scale](at, values, likeliest, Clip(zero, zero, ops.full(math.inf), False))
         top_loss = best.offset
@@ -113,6 +119,6 @@ def _distribution(at: Cursor, rules: Rules, truth: Operand, values: Operand, par
     # A minimum may miss a NaN, but a sum shows it.
     if normalized:
         gap = abs(probabilities.result() - 1.0)
-        valid = (gap <= rules.slack) & (probability_margin.result() >= -RANGE_SLACK)
-    valid = valid & (abs(shares.result() - 1.0) <= rules.slack) & (share_margin.result() >= 0.0)
+        valid = probability_margin.result() >= -RANGE_SLACK
+    valid = valid & (gap <= rules.slack) & (abs(shares.result() - 1.0) <= rules.slack) & (share_margin.result() >= 0.0)
     return RowLosses(Loss(clipped.result(), total.result()), ~ignored.result(), valid, gap)

@@ -78,6 +78,20 @@ def from_logits(at: Cursor, values: Operand, label: Vector, clip: Clip) -> Class
     return ClassLoss(clip_loss(ops, loss, clip), valid, ops.full(0.0))
 
 
+def from_log_proba(at: Cursor, values: Operand, label: Vector, clip: Clip) -> ClassLoss:
+    return ClassLoss(clip_loss(at.ops, 0.0 - at.pick(values, label), clip), *check_log_proba(at, values))
+
+
+def check_log_proba(at: Cursor, values: Operand) -> tuple[Mask, Vector]:
+    """Whether no value is above 0, and by how much the probabilities' sum exceeds 1."""
+    ops, total, highest = at.ops, at.reduction("sum"), at.reduction("max")
+    for step in at.steps():
+        value = ops.fmin(step.load(values, -math.inf), 1.0)  # NaN then counts as too high.
+        highest.add(value)
+        total.add(ops.exp(value))
+    return highest.result() <= RANGE_SLACK, ops.maximum(total.result() - 1.0, 0.0)
+
+
 def _neg_log_share(ops: Ops, own: Vector, others: Vector) -> Vector:
     total = own + others
     share = own / total
@@ -105,6 +119,10 @@ def probability_loss(ops: Ops, value: Vector, top: Vector, top_loss: Vector, cli
 
 def score_loss(ops: Ops, value: Vector, top: Vector, top_loss: Vector, clip: Clip) -> Loss:
     return clip_loss(ops, top_loss + ops.neg_log(value / top), clip)
+
+
+def log_proba_loss(ops: Ops, value: Vector, top: Vector, top_loss: Vector, clip: Clip) -> Loss:
+    return clip_loss(ops, 0.0 - value, clip)
 
 
 def logit_loss(ops: Ops, value: Vector, top: Vector, top_loss: Vector, clip: Clip) -> Loss:

@@ -38,6 +38,9 @@ class Ops(Protocol):
     def exp(self, x: Vector) -> Vector:
         """e**x, for x up to `largest_exponent`."""
 
+    def expm1(self, x: Vector) -> Vector:
+        """e**x - 1, with all its digits near 0."""
+
     def neg_log(self, x: Vector, error: Vector | None = None, normal: bool = False) -> Vector:
         """-ln(x) - error, which is infinite unless x is positive. `normal` promises an x far from underflow.
 

@@ -60,6 +60,9 @@ class ArrayOps:
     def exp(self, x: Vector) -> Vector:
         return self.xp.exp(x)
 
+    def expm1(self, x: Vector) -> Vector:
+        return self.xp.expm1(x)
+
     def neg_log(self, x: Vector, error: Vector | None = None, normal: bool = False) -> Vector:
         log = self.xp.log(x if normal else self.maximum(x, 0.0))
         return 0.0 - (log if error is None else log + error)  # Negating would make a perfect row's loss -0.0.

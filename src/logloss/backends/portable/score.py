@@ -90,8 +90,13 @@ def _score_chunk(
     parts: Any,
 ) -> Totals:
     ops = at.ops
+    truth = at.convert(truth)
+    if rules.form == "labelled" and bool(ops.xp.all(truth == rules.ignore)):  # Padding comes in long runs.
+        if losses is not None:
+            losses[:], clipped[:] = np.nan, False
+        return Totals((), (), 0, 0.0)
     cells: list[Vector] | None = None if parts is None else []
-    loss, kept, valid, gap = score_rows(at, rules, at.convert(truth), at.convert(values), cells)
+    loss, kept, valid, gap = score_rows(at, rules, truth, at.convert(values), cells)
     terms, invalid = HOST.convert(take_log(ops, loss, rules.clip)), devices.to_host(kept & ~valid)
     kept, gap = devices.to_host(kept), HOST.convert(gap)
     if weights is not None:

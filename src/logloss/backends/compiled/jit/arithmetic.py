@@ -64,11 +64,20 @@ class VectorCode(Code):
 
     def exp(self, x: Value) -> Value:
         """The result is exactly 0 from -709 down."""
+        series, r, power = self._reduce_exponent(x)
+        return self.fma(series, r, 1.0) * power
+
+    def expm1(self, x: Value) -> Value:
+        series, r, power = self._reduce_exponent(x)
+        return self.fma(series * r, power, power - 1.0)
+
+    def _reduce_exponent(self, x: Value) -> tuple[Value, Value, Value]:
+        """e**x as (1 + series * r) * power, in which the last is a power of two."""
         x = self.maximum(x, -709.0)
         biased = self.fma(x, _LOG2_E, _ROUND_AND_BIAS)
         doublings = biased - _ROUND_AND_BIAS
         r = self.fma(doublings, -_LN2_LOW, self.fma(doublings, -_LN2_HIGH, x))
-        return self.fma(self._polynomial(_EXPM1, r), r, 1.0) * (biased.view(INTEGERS) << _MANTISSA_BITS).view(DOUBLES)
+        return self._polynomial(_EXPM1, r), r, (biased.view(INTEGERS) << _MANTISSA_BITS).view(DOUBLES)
 
     def neg_log(self, x: Value, error: Value | None = None, normal: bool = False) -> Value:
         """x must be below 2**960."""
