@@ -11,7 +11,7 @@ from logloss import InputError, calibration_table, compare_table, explain_table
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr("logloss.sources.tables.stream.BATCH_CELLS", 1000)
+    monkeypatch.setattr("logloss.sources.tables.table.BATCH_CELLS", 1000)
 
 
 @pytest.fixture

@@ -63,10 +63,12 @@ class TableContract:
         assert_same(summary, local)
         assert [note for note in summary.notes if note.code == "filtered"] == [local.notes[-1]]
 
-    @pytest.mark.parametrize(("last", "chances"), [("7", [0.8, 0.6]), ("x", [0.9, 0.8, 0.6, 0.5])])
-    def test_text_is_compared_in_one_way_everywhere(self, score, last, chances):
-        frame = pd.DataFrame({"y": 1, "p": [0.9, 0.8, 0.6, 0.5], "tier": ["9", "11", "12", last]})
-        assert score(split(frame, 2), where="tier > '10'").log_loss == nats(*chances)
+    @pytest.mark.parametrize("where", ["tier > '10'", "tier > least"])
+    def test_text_is_compared_in_one_way_everywhere(self, score, where):
+        frame = pd.DataFrame({"y": 1, "p": [0.9, 0.8, 0.6, 0.5], "tier": ["9", "11", "12", "7"], "least": "10"})
+        assert score(split(frame, 2), where=where).log_loss == nats(0.8, 0.6)
+        with pytest.raises(InputError, match="'x', where the condition needs a number"):
+            score(split(frame.replace("7", "x"), 2), where=where)
 
     def test_the_first_bad_row_is_named(self, score):
         frame = clicks()
@@ -89,7 +91,7 @@ class TableContract:
         with pytest.raises(InputError, match="no rows that meet"):
             score(split(clicks(), 700), where="user < 0")
 
-    @pytest.mark.parametrize("keyword", ["rows", "truth_file"])
+    @pytest.mark.parametrize("keyword", ["rows", "truth_file", "id"])
     def test_what_needs_one_machine_is_refused(self, score, keyword, tmp_path):
         with pytest.raises(InputError, match=f"{keyword}="):
             score([clicks()], **{keyword: tmp_path / "other.csv"})

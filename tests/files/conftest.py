@@ -17,4 +17,4 @@ def save(tmp_path):
 @pytest.fixture
 def small_batches(monkeypatch):
     """Makes a few thousand rows a long file."""
-    monkeypatch.setattr("logloss.sources.tables.stream.BATCH_CELLS", 1000)
+    monkeypatch.setattr("logloss.sources.tables.table.BATCH_CELLS", 1000)

@@ -1,4 +1,4 @@
-"""Rows keep their places in files of many row groups, which DuckDB reads on several threads."""
+"""Rows keep their places in files of many row groups, which are read on several threads."""
 
 import numpy as np
 import pyarrow as pa

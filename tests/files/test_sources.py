@@ -4,6 +4,9 @@ import datetime
 import decimal
 import gzip
 import json
+import subprocess
+import sys
+import uuid
 
 import numpy as np
 import openpyxl
@@ -144,6 +147,15 @@ def test_float32_keeps_its_epsilon(save):
     assert loss(path) == nats(2**-52, 0.5)
 
 
+@pytest.mark.parametrize("as_lists", [False, True])
+def test_float16_keeps_its_epsilon(as_lists, save):
+    proba = pa.FixedSizeListArray.from_arrays(np.float16([1, 0, 0.5, 0.5]), 2) if as_lists else np.float16([0, 0.5])
+    table = {"id": [1, 2], "label": [1, 0], "prob": proba}
+    for source in (table, save(parquet(table))):
+        assert loss(source, eps="auto") == nats(2**-10, 0.5)
+        assert loss(source, eps="auto", truth_file={"id": [2, 1], "label": [0, 1]}) == nats(2**-10, 0.5)
+
+
 def test_what_is_not_a_table():
     assert "cannot be read as a table" in refusal(np.zeros((2, 2)))
     assert "weight=" in refusal(DATA, sample_weight=[1, 2, 3])
@@ -157,26 +169,18 @@ def test_a_key_that_needs_tidying_may_come_late(site, save, small_batches):
     assert set(evaluate_table(save(text), by="site").groups) <= {"a", "\xe9"}
 
 
-def test_the_end_of_a_small_compressed_file_is_checked_too(save):
-    assert "totals row" in refusal(save(gzip.compress(b"id,label,prob\n1,1,0.9\n2,0,0.2\nAverage,0.5,0.55\n")))
+def test_a_long_last_line_in_a_compressed_file(save):
     assert "limit" in refusal(save(gzip.compress(b"label,prob\n" + b"1,0.9\n" * 500 + b"1,0.5" + b"0" * 40_000_000)))
 
 
 @pytest.mark.parametrize("line", ["1,{}\n", '{{"label": 1, "prob": {}}}\n'])
-def test_a_large_zstd_file_cut_short(line, save, monkeypatch):
-    monkeypatch.setattr("logloss.sources.files.text._SMALL_FILE", 100)
+def test_a_large_zstd_file_cut_short(line, save):
     text = "label,prob\n" * (line[0] == "1") + "".join(map(line.format, np.random.default_rng(0).random(300_000)))
     assert "Cannot be read" in refusal(save(pa.compress(text.encode(), "zstd", asbytes=True)[:-100_000]))
 
 
 def test_an_object_of_columns_is_not_one_row(save):
     assert "records" in refusal(save('{"label": [0, 0, 1], "p": [0.1, 0.3, 0.6]}'))
-
-
-def test_a_folder_of_parts(save, tmp_path):
-    for name, text in {"_SUCCESS": "", "part-0.csv": "", "part-1.csv": CSV, ".part-1.csv.crc": "x"}.items():
-        save(text, f"out/{name}")
-    assert loss(tmp_path / "out") == loss(tmp_path / "out" / "*") == RIGHT
 
 
 def test_spark_vectors_in_parquet(save):
@@ -216,12 +220,6 @@ def test_columns_named_as_pandas_users_do():
     assert "not its values" in refusal(frame, by=frame.label)
 
 
-def test_a_folder_with_more_than_parts(save, tmp_path):
-    save(CSV, "table/part-0.csv")
-    save("{}", "table/_delta_log/0.json")
-    assert "not of parts alone" in refusal(tmp_path / "table")
-
-
 def test_tall_rows_in_a_workbook_are_not_repeated(tmp_path):
     book = openpyxl.load_workbook(workbook(tmp_path / "p.xlsx", S=[["y", "p"], [], [1, 0.9], [], [0, 0.2]]))
     for cells in ("A1:A2", "B1:B2", "A3:A4", "B3:B4"):
@@ -234,3 +232,80 @@ def test_times_with_a_zone_stay_times():
     times = pd.date_range("2024-03-01", periods=3, freq="h", tz="UTC")
     frame = pd.DataFrame({"label": [1, 0, 1], "prob": [0.9, 0.2, 0.6], "ts": times})
     assert loss(frame, where="ts >= '2024-03-01T01:00:00Z'") == nats(0.8, 0.6)
+
+
+def test_spreadsheet_errors_are_no_blank_row(tmp_path):
+    path = workbook(
+        tmp_path / "p.xlsx", S=[["label", "prob"], [1, 0.9], ["#REF!", "#REF!"], ["#N/A", "#N/A"], [0, 0.2]]
+    )
+    assert "row 3: 'label' holds '#REF!'" in refusal(path)
+    summary = evaluate_table(path, na="#REF!", drop_missing=True)
+    assert (summary.log_loss, summary.dropped) == (nats(0.9, 0.8), 2)
+
+
+def test_names_that_differ_only_in_case(save):
+    columns = {"y": [1, 0], "P": [0.1, 0.8], "p": [0.9, 0.2]}
+    lines = '{"y": 1, "P": 0.1, "p": 0.9}\n{"y": 0, "p": 0.2, "P": 0.8}\n'
+    for source in (columns, save(parquet(columns), "a"), save(lines, "b"), save("y,P,p\n1,.1,.9\n0,.8,.2\n", "c")):
+        assert (loss(source, proba="p"), loss(source, proba="P")) == (nats(0.9, 0.8), nats(0.1, 0.2))
+
+
+def test_unused_columns_do_no_harm(tmp_path):
+    odd = {
+        "bytes": [b"\xff\xd8", b"\0", None],
+        "record": [{"a": [1]}] * 3,
+        "nested": [[[1.5]], [], None],
+        "records": [[{"a": 1}]] * 3,
+        "words": [["a", "b"], [], None],
+        "wait": [datetime.timedelta(1)] * 3,
+        "nothing": [None] * 3,
+    }
+    frame = pl.DataFrame(DATA | odd).with_columns(big=pl.lit(1, pl.Int128))
+    frame.write_parquet(tmp_path / "p.parquet")
+    objects = DATA | odd | {"object": [object(), 1, "a"], "complex": np.ones(3, complex), "long": [2**70] * 3}
+    twice = pa.table([*DATA.values(), [5, 6, 7], [uuid.UUID(int=7)] * 3], ["label", "prob", "x", "x"])
+    for source in (frame, tmp_path / "p.parquet", objects, pd.DataFrame(objects), twice):
+        assert loss(source) == RIGHT
+
+
+KEYS = [
+    ([2024], [2024.0], "2024.0", "2024"),
+    ([True], ["TRUE"], "True", "true"),
+    ([2**60 + 1], [decimal.Decimal(2**60 + 1)], f"{2**60 + 1}", f"{2**60 + 1}"),
+    ([123456789012.0], [123456789012], "123456789012", "123456789012"),
+    (np.float32([0.1]), [decimal.Decimal("0.10")], "0.1", "0.1"),
+    ([datetime.date(2024, 1, 2)], [datetime.datetime(2024, 1, 2)], "2024-01-02T00:00:00Z", "2024-01-02"),
+    (
+        pa.array([datetime.datetime(2024, 1, 2, 8)], pa.timestamp("ns", "Asia/Tokyo")),
+        ["2024-01-02 08:00"],
+        "2024-01-02T09:00:00.000+01:00",
+        "2024-01-02 08:00:00",
+    ),
+]
+
+
+@pytest.mark.parametrize(("first", "second", "text", "key"), KEYS)
+def test_one_value_is_one_key_in_every_part(first, second, text, key, save):
+    parts = [{"y": [1], "p": [0.9], "k": first}, save(parquet({"y": [0], "p": [0.2], "k": second}), "p.parquet")]
+    groups = evaluate_table([*parts, save(f"y,p,k\n1,0.6,{text}\n")], proba="p", by="k").groups
+    assert {key: group.rows for key, group in groups.items()} == {key: 3}
+
+
+def test_long_keys_never_pass_through_a_float():
+    long = {"y": [1, 0], "p": [0.9, 0.2], "k": [2**60, 2**60 + 1]}
+    assert list(evaluate_table([long, {"y": [1], "p": [0.6], "k": [None]}], by="k").groups) == [*long["k"], None]
+    assert "more digits than a float" in refusal([long, {"y": [1], "p": [0.6], "k": [7.0]}], by="k")
+
+
+def test_series_in_another_order_are_refused():
+    frame = pd.DataFrame(DATA)
+    for columns in ({"label": frame.label, "prob": frame.prob[::-1]}, {"label": frame.label[::-1], "prob": frame.prob}):
+        assert "another order" in refusal(columns)
+    assert loss({"label": frame.label.set_axis([7, 9, 8]), "prob": frame.prob}) == RIGHT
+
+
+def test_plain_files_load_neither_pandas_nor_duckdb(save):
+    paths = [str(save(CSV.replace("0.9", "90%"))), str(save(parquet(DATA), "p.parquet"))]
+    code = f"import logloss, sys; logloss.evaluate_table({paths}, by='label'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
+    assert {"pandas", "duckdb"}.isdisjoint(loaded)

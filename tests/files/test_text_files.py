@@ -71,11 +71,10 @@ def test_every_spelling_gives_the_same_result(name, save):
         ("Title\n\nlabel,prob\n1,0.9\n0,0.2\n1,1.6\n", "line 6"),
         ("label,prob\n1,0.9\n0\n1,0.6\n", "line 3: '0' has 1 cell"),
         ("label,prob\n1,0.9\n0,0.2,3\n1,0.6,4\n1,0.6,4\n", "line 3: '0,0.2,3' has 3 cells"),
-        ('label,prob,note\n1,0.9,"open\n0,0.2,x\n', "near line 2: A quote is never closed"),
-        ("id,label,prob\na,1,0.9\nb,0,0.2\nAverage,0.5,0.55\n", "totals row"),
+        ('label,prob,note\n1,0.9,"open\n0,0.2,x\n', "line 2: A quote is never closed"),
         ("label,prob\n1,90\n0,20\n", "percent"),
         ("label,prob,prob\n1,0.9,0.8\n", "2 columns are called 'prob'"),
-        ("label,prob\n,0.9\n", "no labels"),
+        ("label,prob\n,0.9\n", "line 2: 'label' is missing"),
     ],
 )
 def test_refusals_name_the_file_the_place_and_the_cause(text, words, save):
@@ -87,13 +86,6 @@ def test_refusals_name_the_file_the_place_and_the_cause(text, words, save):
 def test_a_title_is_reported(save):
     (note,) = evaluate_table(save("Churn model\n" + CLEAN)).notes
     assert note.code == "title"
-
-
-def test_a_condition_settles_a_totals_row(save):
-    path = save("id,label,prob\na,1,0.9\nb,0,0.2\nTotal,1,0.6\n")
-    assert loss(path, where="id != 'Total'") == nats(0.9, 0.8)
-    assert loss(path, where="id IS NOT NULL") == nats(0.9, 0.8, 0.6)
-    assert "totals row" in refusal(path, where="prob > 0")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "gb18030"])
@@ -150,7 +142,7 @@ def test_a_late_oddity_is_read_like_an_early_one(late, probabilities, save):
 
 
 @pytest.mark.usefixtures("small_batches")
-@pytest.mark.parametrize("late", ["1,oops", "1,", "1,1.5", "7,0.5", "1", "label,prob"])
+@pytest.mark.parametrize("late", ["1,oops", "1,", "1,1.5", "7,0.5", "1", "label,prob", "1,0.5\0", '1,"0.5"3'])
 def test_a_late_fault_is_placed(late, save):
     assert "line 7502:" in refusal(save("label,prob\n" + "1,0.7\n0,0.4\n\n" * 2500 + late + "\n1,0.6\n"))
 
@@ -158,7 +150,7 @@ def test_a_late_fault_is_placed(late, save):
 @pytest.mark.usefixtures("small_batches")
 @pytest.mark.parametrize("early", ["1,oops", "1,1.5"])
 def test_an_early_fault_stops_the_reading(early, save, monkeypatch):
-    monkeypatch.setattr("logloss.sources.tables.stream.READ_AHEAD", 1)
+    monkeypatch.setattr("logloss.sources.tables.read_ahead.READ_AHEAD", 1)
     assert "line 2:" in refusal(save(f"label,prob\n{early}\n" + "1,0.7\n0,0.4\n" * 50_000))
 
 
@@ -198,17 +190,6 @@ def test_tab_separated_text_may_still_span_lines(save):
 
 
 @pytest.mark.parametrize(
-    "ending", ["Mean,0.5,0.55\nSD,0.7,0.49", "Average,0.5,0.55\nNote,1,1", "All,0.5,0.5", ",0.5,0.55"]
-)
-def test_summary_rows(ending, save):
-    assert "totals row" in refusal(save(f"id,label,prob\n1,1,0.9\n2,0,0.2\n{ending}\n"))
-
-
-def test_a_name_is_no_summary(save):
-    assert loss(save("name,label,prob\nAnn,1,0.9\nMax,0,0.2\n")) == nats(0.9, 0.8)
-
-
-@pytest.mark.parametrize(
     "text",
     [
         'text|fold|label|prob|note\na b|0|1|0.9|a\n"Foo | Bar"|1|0|0.2|\n',
@@ -221,11 +202,68 @@ def test_quotes_between_tabs_and_bars(text, save):
     assert loss(save(text)) == nats(0.9, 0.8)
 
 
-@pytest.mark.parametrize("ending", ["Mean,0.5,0.55\nSD,0.7,0.49", "SD,0.7,0.49", "Min,0,0.2\nMax,1,0.9"])
-def test_summary_rows_below_names(ending, save):
-    assert "totals row" in refusal(save(f"name,label,prob\nAnn,1,0.9\nBo,0,0.2\n{ending}\n"))
+LONG = "id,label,prob\n" + "a,1,0.7\nb,0,0.4\n" * 2500
 
 
-def test_gaps_make_no_summary(save):
-    assert loss(save("state,y,p\n,1,0.9\nSD,0,0.2\n,0,0.2\n,1,0.9\n")) == nats(0.9, 0.8)
-    assert loss(save("name,y,p,w\na,1,0.9,1\n,1,0.9,0.5\n"), weight="w") == nats(0.9)
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("summary", ["Media,,0.55", ",Promedio,0.55", "Yhteensä,2500,0.55", ",,0.55"])
+@pytest.mark.parametrize("after", [0, 3000])
+def test_a_summary_row_is_refused_in_any_language(summary, after, save):
+    assert "line 5002:" in refusal(save(LONG + summary + "\nb,0,0.4" * after))
+
+
+def test_a_condition_leaves_a_summary_row_out(save):
+    assert loss(save(LONG + "Total,2500,2750\n"), where="id != 'Total'") == nats(0.7, 0.6)
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("row", ["{y},{p},{text}", "{text},{y},{p}", "{y},{text},{p},"])
+@pytest.mark.parametrize(("opens", "closes"), [(0, 1), (3, 2900), (1500, 1502), (2998, 2999)])
+def test_quotes_that_swallow_rows(separator, row, opens, closes, save):
+    texts = {opens: '"so it began', closes: 'a pipe of 5"'}
+    lines = [row.format(y="label", p="prob", text="text")]
+    lines += [row.format(y=n % 2, p=0.25 + n % 2 / 2, text=texts.get(n, "plain")) for n in range(3000)]
+    path = save("\n".join(lines).replace(",", separator))
+    if separator in "\t|":  # Such files are often written with no quoting.
+        summary = evaluate_table(path)
+        assert (summary.rows, summary.log_loss) == (3000, nats(0.75))
+    else:
+        assert f"line {opens + 2}: " in (message := refusal(path))
+        assert "uote" in message
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_text_that_spans_lines_and_blocks(end, save):
+    texts = ["Well, yes,\nand, no, too", "The answer:\n2, 3, 4", 'say "a"\n\n"b"', "long\n" * 1000, "", '5" nail']
+    text = io.StringIO()
+    csv.writer(text, lineterminator=end, quoting=csv.QUOTE_NONNUMERIC).writerows(
+        [["y", "p", "text"], *([1, 0.9, t] for t in texts * 20)]
+    )
+    summary = evaluate_table(save(text.getvalue().replace('"5"" nail"', '5" nail', 10)), by="text")
+    assert {key: group.rows for key, group in summary.groups.items()} == {t.strip() or None: 20 for t in texts}
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize(("last", "weight"), [("55%;2,5", 4253), ("55%;2.5", 4.253), ("55%;2", None)])
+def test_the_decimal_mark_may_show_only_at_the_end(last, weight, save):
+    path = save("label;prob;w\n1;90%;4.253\n" + "0;20%;1\n" * 5000 + f"1;{last}\n")
+    if weight == 4.253:
+        assert loss(path, weight="w") == nats(0.9, 0.8, 0.55, weights=[weight, 5000, 2.5])
+    else:
+        assert "line 2: 'w' holds '4.253'" in refusal(path, weight="w")
+
+
+@pytest.mark.parametrize("text", ["1_0", "+-1", "0x1", "1e", "1.2.3", "\u0661", "1,234,567"])
+def test_what_is_no_number(text, save):
+    assert "line 3" in refusal(save(f"label;prob;w\n1;0.9;1\n0;0.2;{text}\n"), weight="w")
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("before", [0, 5000])
+def test_bytes_that_are_no_text_matter_only_where_they_are_used(before, save):
+    path = save(b"label,prob,site\n" + b"1,0.9,a\n" * before + b"1,0.9,caf\xe9\n")
+    assert loss(path) == nats(0.9)
+    assert "encoding=" in refusal(path, by="site")
+    assert "café" in evaluate_table(path, by="site", encoding="cp1252").groups

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from logloss.core.errors import InputError
 from logloss.sources.engines.partitions import FAN_IN, HEAD_ROWS, Merge, Outcome, Value, Work, attempt, followed
-from logloss.sources.files.source import MOST_COLUMNS
+from logloss.sources.files.part import MOST_COLUMNS
 from logloss.sources.tables.frames import NAME
 
 _TABLE_BYTES = 16 << 20  # scored in one call

@@ -8,58 +8,63 @@ import operator
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
-import numpy as np
+import pyarrow as pa
 
 from logloss.core.errors import InputError
 from logloss.sources.engines.partitions import Merge, Partitions, Value
 from logloss.sources.files.database import Database, open_database
 from logloss.sources.files.header import Names
-from logloss.sources.files.source import TEXT
+from logloss.sources.tables.contents import Content
 from logloss.sources.tables.request import Request
-from logloss.sources.tables.sample import Column, sample_size
+from logloss.sources.tables.sample import Sample, longer, rows_in, sample_size
 from logloss.sources.tables.table import Table
 from logloss.sources.tables.where import apply_condition
 
-Types = frozenset[tuple[str, str]]  # each column in use, with each type that it has in some partition
-Sample = dict[str, Column]
+Types = frozenset[tuple[str, pa.DataType]]
 
 _MOST_LABELS = 2**17
 
 
 @dataclasses.dataclass(frozen=True)
-class Known:
-    """Of the whole table."""
+class TableFacts:
+    """What is known of the whole table, and goes to every partition so that all of them read alike.
+
+    Attributes:
+        request: What the user has said of it.
+        types: Each column in use, with each type that it has in some partition.
+        names: The names of all its columns.
+        contents: What the cells look like in those text columns for which the condition needs to know.
+    """
 
     request: Request
     types: Types = frozenset()
     names: Names | None = None
-    holds_numbers: Mapping[str, bool] = dataclasses.field(default_factory=dict)  # the condition's text columns
+    contents: Mapping[str, frozenset[Content]] = dataclasses.field(default_factory=dict)
 
 
-class Part(Table):
-    """One partition. `known` grows by the types that it meets."""
+class Partition(Table):
+    """One partition. `facts` grows by the types that it meets."""
 
-    def __init__(self, source: Any, database: Database, known: Known) -> None:
-        super().__init__(source, database, known.request)
-        self.names = known.names or self.names
-        self.known = dataclasses.replace(known, names=self.names)
+    def __init__(self, source: Any, database: Database, facts: TableFacts) -> None:
+        super().__init__(source, database, facts.request)
+        self.names = facts.names or self.names
+        self.facts = dataclasses.replace(facts, names=self.names)
 
-    def types_of(self, name: str) -> set[str]:
-        """Asking also marks the column as in use, so that `Whole` has the partitions read it."""
-        types = self.known.types | {(name, kind) for kind in super().types_of(name)}
-        self.known = dataclasses.replace(self.known, types=types)
+    def types_of(self, name: str) -> set[pa.DataType]:
+        """Asking also marks the column as in use, so that `PartitionedTable` has the partitions read it."""
+        types = self.facts.types | {(name, kind) for kind in super().types_of(name)}
+        self.facts = dataclasses.replace(self.facts, types=types)
         return {kind for column, kind in types if column == name}
 
-    def holds_numbers(self, name: str) -> bool:
-        settled = self.known.holds_numbers.get(name)
-        return super().holds_numbers(name) if settled is None else settled
+    def contents(self, name: str) -> frozenset[Content]:
+        return self.facts.contents[name] if name in self.facts.contents else super().contents(name)
 
 
-def on_part(job: Callable[[Part], Value], known: Known, source: Any) -> Value:
+def on_part(job: Callable[[Partition], Value], facts: TableFacts, source: Any) -> Value:
     with open_database(one_thread=True) as database:
-        part = Part(source, database, known)
+        part = Partition(source, database, facts)
         try:
-            apply_condition(known.request.get("where"), [part])
+            apply_condition(facts.request.get("where"), [part])
             return job(part)
         except InputError as error:
             if error.row is not None and not isinstance(source, str):
@@ -67,31 +72,35 @@ def on_part(job: Callable[[Part], Value], known: Known, source: Any) -> Value:
             raise
 
 
-class Whole(Part):
+class PartitionedTable(Partition):
     """Holds only the head of the table, and asks the partitions whatever that leaves open."""
 
-    def __init__(self, partitions: Partitions, database: Database, known: Known) -> None:
-        super().__init__(partitions.head(), database, known)
+    def __init__(self, partitions: Partitions, database: Database, facts: TableFacts) -> None:
+        super().__init__(partitions.head(), database, facts)
         self._partitions = partitions
         self.name = partitions.name
 
     def reduce(
-        self, job: Callable[[Part], Value], merge: Merge[Value], names: Collection[str] | None, only_first: bool = False
+        self,
+        job: Callable[[Partition], Value],
+        merge: Merge[Value],
+        names: Collection[str] | None,
+        only_first: bool = False,
     ) -> Value | None:
         """`job` of each partition, with the condition applied. `names` are the columns that it needs."""
-        used = None if names is None else {self.find([name])[0] for name in (*names, *dict(self.known.types))}
-        return self._partitions.reduce(functools.partial(on_part, job, self.known), merge, used, only_first=only_first)
+        used = None if names is None else {self.find([name])[0] for name in (*names, *dict(self.facts.types))}
+        return self._partitions.reduce(functools.partial(on_part, job, self.facts), merge, used, only_first=only_first)
 
     def _widening(
-        self, job: Callable[[Part], Value], merge: Merge[Value], names: Collection[str] | None
+        self, job: Callable[[Partition], Value], merge: Merge[Value], names: Collection[str] | None
     ) -> Iterator[Value | None]:
         """For as long as the caller goes on: the first partition's answer, then that of all."""
         return (self.reduce(job, merge, names, only_first) for only_first in (True, False))
 
     def first_rows(self) -> Sample:
         enough, sample = sample_size(len(self.names)) // 4, None
-        for sample in itertools.chain([super().first_rows()], self._widening(Table.first_rows, _longer, None)):
-            if _rows(sample) >= enough:
+        for sample in itertools.chain([super().first_rows()], self._widening(Table.first_rows, longer, None)):
+            if rows_in(sample or {}) >= enough:
                 break
         return sample or {}
 
@@ -101,38 +110,28 @@ class Whole(Part):
             yield from (label for label in labels or () if label not in seen)
             seen.update(labels or ())
 
-    def holds_numbers(self, name: str) -> bool:
-        if self.shared_type(name) != TEXT:
-            return False
-        unfiltered = dataclasses.replace(self.known, request={**self.known.request, "where": None})
-        work = functools.partial(on_part, operator.methodcaller("holds_numbers", name), unfiltered)
-        holds = super().holds_numbers(name) and bool(self._partitions.reduce(work, operator.and_, self.find([name])))
-        self.known = dataclasses.replace(self.known, holds_numbers={**self.known.holds_numbers, name: holds})
-        return holds
+    def contents(self, name: str) -> frozenset[Content]:
+        if name not in self.facts.contents:
+            unfiltered = dataclasses.replace(self.facts, request={**self.facts.request, "where": None})
+            work = functools.partial(on_part, operator.methodcaller("contents", name), unfiltered)
+            found = self._partitions.reduce(work, operator.or_, [name]) or frozenset()
+            self.facts = dataclasses.replace(self.facts, contents={**self.facts.contents, name: found})
+        return self.facts.contents[name]
+
+    def read_as(self, name: str) -> tuple[pa.DataType, pa.DataType]:
+        """All that a column's types bear on."""
+        return self.shared_type(name), self.precision(name)
 
 
 @contextlib.contextmanager
-def open_whole(partitions: Partitions, known: Known) -> Iterator[Whole]:
+def open_partitioned_table(partitions: Partitions, facts: TableFacts) -> Iterator[PartitionedTable]:
     with open_database(one_thread=True) as database:
-        whole = Whole(partitions, database, known)
-        apply_condition(known.request.get("where"), [whole])
+        whole = PartitionedTable(partitions, database, facts)
+        apply_condition(facts.request.get("where"), [whole])
         yield whole
 
 
-def _rows(sample: Sample | None) -> int:
-    return len(next(iter(sample.values())).numbers) if sample else 0
-
-
-def _longer(first: Sample, second: Sample) -> Sample:
-    if not first or not second or _rows(first) >= sample_size(len(first)):
-        return first or second
-    return {
-        name: Column(name, column.texts + second[name].texts, np.concatenate([column.numbers, second[name].numbers]))
-        for name, column in first.items()
-    }
-
-
-def _distinct(name: str, filtered: bool, part: Part) -> list[str]:
+def _distinct(name: str, filtered: bool, part: Partition) -> list[str]:
     return list(itertools.islice(part.distinct(name, filtered), _MOST_LABELS))
 
 

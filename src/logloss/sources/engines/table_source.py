@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,12 +13,13 @@ from logloss.core.options import Options
 from logloss.data.batch import Batch
 from logloss.scoring.accumulator import State
 from logloss.sources.engines.partitions import Partitions
-from logloss.sources.engines.table import Known, Part, Types, Whole, open_whole
+from logloss.sources.engines.table import Partition, PartitionedTable, TableFacts, Types, open_partitioned_table
+from logloss.sources.files.database import open_database
+from logloss.sources.tables.fields import all_fields
 from logloss.sources.tables.layout import Layout, choose_layout
-from logloss.sources.tables.query import all_fields
-from logloss.sources.tables.request import Columns, Request
+from logloss.sources.tables.request import Columns, Request, as_list
 from logloss.sources.tables.source import Pass, TableSource, read_tables
-from logloss.sources.tables.table import parts_of
+from logloss.sources.tables.table import Table, parts_of
 
 SPARK_PROBA = "probability"  # Spark ML's classifiers put the probabilities here, beside other vectors.
 
@@ -26,9 +28,9 @@ class PartitionedSource(TableSource):
     """A table whose partitions are each read where they are, as a local table would be."""
 
     def __init__(
-        self, partitions: Partitions, whole: Whole, layout: Layout, options: Options, names: Sequence[str]
+        self, partitions: Partitions, whole: PartitionedTable, layout: Layout, options: Options, names: Sequence[str]
     ) -> None:
-        super().__init__([whole], layout, whole.known.request, options, names)
+        super().__init__([whole], layout, whole.facts.request, options, names)
         self._partitions, self._whole = partitions, whole
 
     def _read(self, work: Callable[[Batch], State]) -> Pass:
@@ -36,18 +38,20 @@ class PartitionedSource(TableSource):
         whole, names = self._whole, [field.name for field in all_fields(self.layout)]
         with contextlib.ExitStack() as stack:
             while True:
-                read_as = {name: whole.shared_type(name) for name in (*names, *dict(whole.known.types))}
+                read_as = {name: whole.read_as(name) for name in (*names, *dict(whole.facts.types))}
                 result = whole.reduce(functools.partial(_read_part, self.layout, self._options, work), _merge, names)
                 assert result is not None  # The layout was chosen from some rows.
-                whole.known = dataclasses.replace(whole.known, types=result[1])
-                if all(whole.shared_type(name) == kind for name, kind in read_as.items()):
+                whole.facts = dataclasses.replace(whole.facts, types=result[1])
+                if all(whole.read_as(name) == kind for name, kind in read_as.items()):
                     return result[0]
-                whole = stack.enter_context(open_whole(self._partitions, Known(self._request, result[1])))
+                whole = stack.enter_context(
+                    open_partitioned_table(self._partitions, TableFacts(self._request, result[1]))
+                )
 
 
-def _read_part(layout: Layout, options: Options, work: Callable[[Batch], State], part: Part) -> tuple[Pass, Types]:
-    done, frame = read_tables([part], layout, part.known.request, options, work), part.sources[0].arrow
-    return done if frame is None else dataclasses.replace(done, files=(), length=len(frame)), part.known.types
+def _read_part(layout: Layout, options: Options, work: Callable[[Batch], State], part: Partition) -> tuple[Pass, Types]:
+    done = read_tables([part], layout, part.facts.request, options, work)
+    return dataclasses.replace(done, files=()) if part.parts[0].in_memory else done, part.facts.types
 
 
 def _merge(first: tuple[Pass, Types], second: tuple[Pass, Types]) -> tuple[Pass, Types]:
@@ -64,16 +68,18 @@ def open_partitioned(
     names: Sequence[str],
 ) -> Iterator[TableSource]:
     """`models` is as in `choose_layout`, and `names` as in `TableSource`."""
-    with _open_partitions(source, scheduler) as partitions:
+    if any(as_list(request.get("id"))):
+        raise InputError("Ids are not checked for duplicates on a cluster.", Fix("Leave out {id=}."))
+    with _open_partitions(source, scheduler, request) as partitions:
         if SPARK_PROBA in partitions.vectors and not options.get("logits") and not models:
             request = {**request, "proba": request.get("proba") or SPARK_PROBA}
-        with open_whole(partitions, Known(request)) as whole:
+        with open_partitioned_table(partitions, TableFacts(request)) as whole:
             layout = choose_layout([whole], request, options, truth_apart=False, models=models)
             yield PartitionedSource(partitions, whole, layout, options, names)
 
 
 @contextlib.contextmanager
-def _open_partitions(source: Any, scheduler: Any) -> Iterator[Partitions]:
+def _open_partitions(source: Any, scheduler: Any, request: Request) -> Iterator[Partitions]:
     parts = parts_of(source)
     engine = engine_of(parts[0]) if len(parts) == 1 else None
     if engine is None and not all(isinstance(part, str) for part in parts):
@@ -89,5 +95,8 @@ def _open_partitions(source: Any, scheduler: Any) -> Iterator[Partitions]:
         return
     from logloss.sources.engines.dask_tables import DaskFiles, DaskFrame, connect
 
+    if engine is None and all(map(os.path.isfile, parts)):
+        with open_database() as database:
+            Table(parts, database, request)  # Only here can one file be seen to be a copy of another.
     with contextlib.nullcontext() if scheduler is None else connect(scheduler) as client:
         yield DaskFrame(parts[0], client) if engine else DaskFiles(parts, client)

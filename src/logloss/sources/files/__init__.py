@@ -1,1 +1,1 @@
-"""Paths, patterns and standard input, in any supported format, as relations that DuckDB can scan."""
+"""Paths, patterns and standard input, in any supported format, as parts that stream batches of Arrow columns."""

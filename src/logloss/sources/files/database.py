@@ -1,35 +1,28 @@
-"""A private DuckDB database with a scratch folder, and the quoting that keeps users' text from becoming SQL."""
+"""A scratch folder, and a private DuckDB database that is opened only if a condition, a join or JSON needs it."""
 
 import contextlib
 import functools
 import itertools
-import json
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import duckdb
 import pyarrow as pa
 
-from logloss.core.errors import Fix, InputError
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
 
-MOST_THREADS = 8  # each holds its own read buffers, so more would break the bound on memory
-_THREADS = "SELECT current_setting('threads')"
+MOST_THREADS = 8  # Each holds its own read buffers, so more would break the bound on memory.
+
+
+class QueryError(Exception):
+    """An error of DuckDB's, which can be caught without importing it."""
 
 
 def literal(text: str) -> str:
     """`text` as a SQL string."""
     return "'" + text.replace("'", "''").replace("\0", "") + "'"
-
-
-def literals(texts: Iterable[str]) -> str:
-    return ", ".join(map(literal, texts))
-
-
-def identifier(name: str) -> str:
-    """`name` as a SQL column name."""
-    return '"' + name.replace('"', '""') + '"'
 
 
 def reason(error: Exception) -> str:
@@ -38,110 +31,94 @@ def reason(error: Exception) -> str:
     return (first_line.partition("Error: ")[2] or first_line).rstrip(". ")
 
 
-def _instance(spill_folder: str, most_threads: int = MOST_THREADS) -> duckdb.DuckDBPyConnection:
+def _connect(spill_folder: str, threads: int, reads_files: bool) -> "Connection":
+    import duckdb
+
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
-            "disabled_optimizers": "in_clause",  # it turns a long IN into a join, which keeps no order
-            "enable_external_file_cache": False,  # it would keep every Parquet page that has been read
+            "enable_external_file_cache": False,
+            "python_enable_replacements": False,
             "temp_directory": spill_folder,
+            "threads": threads,
         }
     )
-    return connection.execute(f"SET threads = {min(connection.execute(_THREADS).fetchall()[0][0], most_threads)}")
+    return connection if reads_files else connection.execute("SET enable_external_access = false")
 
 
-@functools.cache
-def _shared_instance() -> duckdb.DuckDBPyConnection:
-    """For partitions, which store nothing and run on their task's thread. Opening one takes a third of a task."""
-    return _instance("", 1)
+_connect_once = functools.cache(_connect)  # Partitions store nothing, and opening a database takes a third of a task.
+
+
+@contextlib.contextmanager
+def _translating_errors() -> Iterator[None]:
+    import duckdb
+
+    try:
+        yield
+    except duckdb.Error as error:
+        raise QueryError(error) from None
 
 
 class Database:
-    """One connection, and a folder for copies and for what does not fit in memory."""
+    """The connections and the scratch folder that the tables of one call share.
+
+    The connection that runs the user's condition can open no file. Files are read through another.
+    """
 
     def __init__(self, folder: Path, one_thread: bool) -> None:
-        self.folder = folder
+        self.threads = 1 if one_thread else min(pa.cpu_count(), MOST_THREADS)
+        self._folder, self._is_shared = folder, one_thread
         self._serial = itertools.count()
-        self._stream: pa.RecordBatchReader | None = None
-        self._one_thread = one_thread
-        self._views: dict[str, pa.Table] = {}  # that the connection has yet to be told of
-        self._connection: duckdb.DuckDBPyConnection | None = None
+        self._connections: dict[bool, Connection] = {}
 
-    @property
-    def connection(self) -> duckdb.DuckDBPyConnection:
-        """Opened on first use: that takes longer than scoring a partition which needs no SQL."""
-        if self._connection is None:
-            opened = _shared_instance().cursor() if self._one_thread else _instance(str(self.folder / "spill"))
-            self._connection = opened.execute(
-                "SET python_enable_replacements = false;"
-                "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
-            )
-        while self._views:
-            self._connection.register(*self._views.popitem())
-        return self._connection
-
-    @property
-    def threads(self) -> int:
-        return int(self.row(_THREADS)[0])
+    def _connection(self, reads_files: bool = False) -> "Connection":
+        if reads_files not in self._connections:
+            if self._is_shared:
+                opened = _connect_once("", 1, reads_files).cursor()
+            else:
+                opened = _connect(str(self.scratch_file()), self.threads, reads_files)
+            settings = "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
+            self._connections[reads_files] = opened.execute(settings)
+        return self._connections[reads_files]
 
     def interrupt(self) -> None:
-        if self._connection:
-            self._connection.interrupt()
+        for connection in list(self._connections.values()):
+            connection.interrupt()
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
+        for connection in self._connections.values():
+            connection.close()
 
     def limit_memory(self, most: int) -> None:
-        """Lower the bytes that DuckDB holds before it spills; its own limit follows the size of the machine."""
-        (own,) = self.row("SELECT parse_formatted_bytes(current_setting('memory_limit'))")
-        self.connection.execute(f"SET memory_limit = '{min(own, most)} bytes'")
+        """Set the bytes that DuckDB holds before it spills, unless its own limit for this machine is lower."""
+        (own,) = self.row("RESET memory_limit; SELECT parse_formatted_bytes(current_setting('memory_limit'))")
+        self.rows(f"SET memory_limit = '{min(own, most)} bytes'")
 
     def scratch_file(self) -> Path:
-        return self.folder / f"file{next(self._serial)}"
-
-    def view(self, table: pa.Table) -> str:
-        """The SQL name of a table in memory, which is not copied."""
-        name = f"frame{next(self._serial)}"
-        self._views[name] = table
-        return name
+        return self._folder / f"file{next(self._serial)}"
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        self._abandon_stream()
-        return self.connection.execute(query).fetchall()
+        with _translating_errors():
+            return self._connection().execute(query).fetchall()
 
     def row(self, query: str) -> tuple[Any, ...]:
         return self.rows(query)[0]
 
-    def progress(self) -> float:
-        """The share of the running query that is done."""
-        return max(0.0, self._connection.query_progress() / 100) if self._connection else 0.0
+    def on_batch(self, query: str, batch: pa.RecordBatch) -> pa.Table | None:
+        """Run a statement in which `batch` names these rows, and give its result if it has one."""
+        with _translating_errors():
+            # As a plain stream, since DuckDB would load Arrow's datasets to push a filter into a table.
+            connection = self._connection().register("batch", batch.__arrow_c_stream__())
+            return None if (result := connection.sql(query)) is None else result.to_arrow_table()
 
-    def check_keeps_order(self, query: str) -> None:
-        """Refuse a query whose n-th row might not come from the source's n-th row.
-
-        DuckDB promises that order only for a scan with projections above it, so the plan itself is checked.
-        """
-        (step,) = json.loads(self.row(f"EXPLAIN (FORMAT json) {query}")[1])
-        while step["children"]:
-            if step["name"].strip() != "PROJECTION":
-                raise InputError(
-                    "The condition looks beyond the row that it is applied to.",
-                    Fix("Write {where=} with no subquery, aggregate or window."),
-                )
-            (step,) = step["children"]
-
-    def batches(self, query: str, size: int) -> Iterator[pa.RecordBatch]:
-        """The result in order, at most `size` rows at a time. The next query ends it."""
-        self._abandon_stream()
-        self._stream = self.connection.sql(query).to_arrow_reader(size)
-        yield from self._stream
-
-    def _abandon_stream(self) -> None:
-        if self._stream is not None:
-            self._stream.close()
-            self._stream = None
+    def stream(self, query: str, size: int, *, reads_files: bool = False) -> Generator[pa.RecordBatch, None, None]:
+        """The result, at most `size` rows at a time. Unless it reads files, close it before the next query."""
+        with _translating_errors(), contextlib.ExitStack() as stack:
+            connection = self._connection(reads_files)
+            if reads_files:
+                connection = stack.enter_context(connection.cursor()).execute("SET enable_progress_bar = false")
+            yield from stack.enter_context(connection.sql(query).to_arrow_reader(size))
 
 
 @contextlib.contextmanager
@@ -152,6 +129,6 @@ def open_database(*, one_thread: bool = False) -> Iterator[Database]:
             try:
                 yield database
             except RuntimeError as error:
-                if str(error) == "Query interrupted":  # DuckDB's word for Ctrl-C
+                if str(error) == "Query interrupted":  # This is DuckDB's word for Ctrl-C.
                     raise KeyboardInterrupt from None
                 raise

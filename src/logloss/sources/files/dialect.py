@@ -1,7 +1,7 @@
 """Find the separator and the header of a delimited file from its first lines.
 
-DuckDB's own detection is not used because it drops rows without a word: it takes `#N/A,0.2` for a comment, and the
-first rows for a title if later ones have more cells.
+Libraries' own detection is not used because it drops rows without a word. DuckDB's takes `#N/A,0.2` for a comment, and
+the first rows for a title if later ones have more cells.
 """
 
 import csv
@@ -9,23 +9,27 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from logloss.sources.files.source import LONGEST_LINE
-from logloss.sources.files.text import BLANK
+from logloss.sources.files.numbers import SPACES, is_number
+from logloss.sources.files.part import LONGEST_LINE
 
-SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be part of a value
+SEPARATORS = "\t;|,"  # A tie goes to the one least likely to be part of a value.
 MOST_TITLE_ROWS = 50
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?\s*%?", re.IGNORECASE)
-_FRACTION = re.compile(r"[-+]?0?[.,]\d*[1-9]\d*(e[-+]?\d+)?\s*%?", re.IGNORECASE)
-_DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)\d*([.,])\d+(e[-+]?\d+)?\s*%?", re.IGNORECASE)  # not 1,234
+_BELOW_ONE = re.compile(r"[-+]?0?[.,][0-9]*[1-9]")  # Such a number is hardly a column's name.
 _NOT_A_NAME = re.compile(r"#.*|na|n/a|nan|null|none|true|false|yes|no", re.IGNORECASE)
 
 
-class Record(NamedTuple):
-    line: int  # where it starts, from 1
+def fits(cells: Sequence[str], width: int) -> bool:
+    """Whether these trimmed cells are a row. Separators after the last cell do no harm."""
+    return len(cells) >= width and not any(cells[width:])
+
+
+class TextRow(NamedTuple):
+    """The trimmed cells on the lines from `line` to `last_line`, which count from 1."""
+
+    line: int
     last_line: int
     cells: list[str]
 
@@ -34,29 +38,31 @@ class Record(NamedTuple):
         return sum(map(bool, self.cells))
 
     @property
-    def has_number(self) -> bool:
-        return any(map(_NUMBER.fullmatch, self.cells))
+    def may_head_index(self) -> bool:
+        """Whether only the first cell is empty, as it is above a pandas index."""
+        return not self.cells[0] and all(self.cells[1:])
 
-    def fits(self, width: int) -> bool:
-        """Separators after the last cell do no harm."""
-        return len(self.cells) >= width and not any(self.cells[width:])
+    @property
+    def has_number(self) -> bool:
+        return any(map(is_number, self.cells))
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """What lies between cells, and what comes before a quote within quotes."""
+
     separator: str
     escape: str = '"'
-    quoted: bool = True  # if not, every separator and line end counts, and quotes only wrap a cell
 
-    def records(self, lines: Iterable[str]) -> Iterator[Record]:
-        """For the first lines and for messages only; DuckDB reads the data."""
+    def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
         csv.field_size_limit(max(csv.field_size_limit(), 8 * LONGEST_LINE))
         escape = None if self.escape == '"' else self.escape
-        quoting: dict[str, Any] = {"escapechar": escape} if self.quoted else {"quoting": csv.QUOTE_NONE}
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, **quoting)
-        start = 1
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, escapechar=escape, strict=strict)
+
+    def records(self, lines: Iterable[str]) -> Iterator[TextRow]:
+        reader, start = self.reader(lines), 1
         for cells in reader:
-            yield Record(start, reader.line_num, [cell.strip(BLANK + "\ufeff\xa0") for cell in cells])
+            yield TextRow(start, reader.line_num, [cell.strip(SPACES) for cell in cells])
             start = reader.line_num + 1
 
 
@@ -65,9 +71,9 @@ class Outline:
     """How the first lines read in one dialect."""
 
     dialect: Dialect
-    titles: Sequence[Record]
-    header: Record
-    body: Sequence[Record]
+    titles: Sequence[TextRow]
+    header: TextRow
+    body: Sequence[TextRow]
     width: int
 
     @property
@@ -77,23 +83,25 @@ class Outline:
     @property
     def fit(self) -> int:
         """Rows that fit the header, less rows that do not."""
-        return sum(1 if record.fits(self.width) else -1 for record in self.body)
+        return sum(1 if fits(record.cells, self.width) else -1 for record in self.body)
 
     @property
     def lacks_header(self) -> bool:
-        return any(map(_FRACTION.fullmatch, self.header.cells))
+        return any(_BELOW_ONE.match(cell) and is_number(cell) for cell in self.header.cells)
 
     @property
-    def decimal_mark(self) -> Literal[".", ","]:
-        cells = islice((cell for record in self.body for cell in record.cells), 5000)
-        marks = Counter(match[1] for match in map(_DECIMAL.fullmatch, cells) if match)
-        return "," if marks[","] > marks["."] else "."
+    def usual_cells(self) -> int:
+        """How many cells most rows have, with the empty ones after the last column."""
+        lengths = Counter(len(record.cells) for record in self.body)
+        return max([self.width, *(length for length, _ in lengths.most_common(1))])
 
 
-def find_outline(lines: Sequence[str]) -> Outline | None:
+def find_outline(lines: Sequence[str], dialect: Dialect | None = None) -> Outline | None:
     """The reading under which most rows fit a header; None if the lines are blank."""
+    if dialect and (outline := _outline(dialect, lines)):
+        return outline
     text = "".join(lines)
-    escape = "\\" if re.search(r'\\"[^"\r\n\t;|,]', text) else '"'  # as Spark writes a quote within quotes
+    escape = "\\" if re.search(r'\\"[^"\r\n\t;|,]', text) else '"'  # Spark escapes with a backslash.
 
     def outlines(separators: str) -> list[Outline]:
         found = (_outline(Dialect(separator, escape), lines) for separator in separators if separator in text)
@@ -115,7 +123,7 @@ def _outline(dialect: Dialect, lines: Sequence[str]) -> Outline | None:
     wide = [
         index
         for index, record in enumerate(records[:MOST_TITLE_ROWS])
-        if len(record.cells) >= width - 1 and record.filled > max(1, in_use // 2)
+        if len(record.cells) >= width - 1 and record.filled + record.may_head_index > max(1, in_use // 2)
     ]
     for turn, index in enumerate(wide):
         header, body = records[index], records[index + 1 :]
@@ -127,14 +135,14 @@ def _outline(dialect: Dialect, lines: Sequence[str]) -> Outline | None:
     return None
 
 
-def _is_row_of_names(record: Record, below: Sequence[Record]) -> bool:
+def _is_row_of_names(record: TextRow, below: Sequence[TextRow]) -> bool:
     names = [cell for cell in record.cells if cell]
     if record.has_number or any(map(_NOT_A_NAME.fullmatch, names)) or len(set(names)) < len(names):
         return False
     return bool(below) and below[0].has_number and not any(set(names) & set(row.cells) for row in below)
 
 
-def _width(header: Record, body: Sequence[Record], usual: int) -> int:
+def _width(header: TextRow, body: Sequence[TextRow], usual: int) -> int:
     """As many columns as names, and one more for R's row names, above which it writes nothing."""
     named = max(index for index, cell in enumerate(header.cells) if cell) + 1
     if usual != len(header.cells) + 1 or not any(any(row.cells[usual - 1 :]) for row in body):

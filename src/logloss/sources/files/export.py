@@ -53,6 +53,8 @@ def table_writer(target: str | os.PathLike[str], inputs: Iterable[str]) -> Itera
 
         def append(batch: pa.RecordBatch) -> None:
             nonlocal writer
+            columns = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch.columns]
+            batch = pa.record_batch(columns, batch.schema.names)
             if suffix == ".csv":
                 batch = _as_plain_text(batch)
             if writer is None:

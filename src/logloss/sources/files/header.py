@@ -1,4 +1,4 @@
-"""The names of a source's columns, and how one is looked up."""
+"""The names of a part's columns, and how one is looked up."""
 
 import functools
 import unicodedata
@@ -9,10 +9,10 @@ def folded(name: str) -> str:
 
 
 class Names(tuple[str, ...]):
-    """They need not differ, and may be empty."""
+    """The names of some columns, which need not differ and may be empty."""
 
     def positions(self, name: str) -> list[int]:
-        """Of the columns with exactly this name or, if there are none, with it in another case or spacing."""
+        """The columns with exactly this name or, if there are none, with it in another case or spacing."""
         exact, loose = self._indexes
         return exact.get(name.strip()) or loose.get(folded(name), [])
 

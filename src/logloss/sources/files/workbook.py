@@ -1,7 +1,6 @@
-"""Excel workbooks. A sheet becomes a scratch CSV file, so that titles, blank rows and totals are handled once."""
+"""Excel workbooks. A sheet becomes a scratch CSV file, so that titles and blank rows are handled once."""
 
 import csv
-import dataclasses
 import itertools
 import zipfile
 from typing import Any
@@ -9,21 +8,22 @@ from typing import Any
 from logloss.core.errors import Fix, InputError
 from logloss.core.extras import require
 from logloss.sources.files.database import Database, reason
-from logloss.sources.files.delimited import open_delimited
-from logloss.sources.files.paths import File
-from logloss.sources.files.source import Source
+from logloss.sources.files.delimited import DelimitedFile
+from logloss.sources.files.dialect import Dialect
+from logloss.sources.files.file import File
 
 LARGEST_WORKBOOK = 500_000_000  # bytes, unpacked; a sheet is held in memory while it is converted
 
 
-def open_workbook(file: File, database: Database, sheet: str | None) -> Source:
-    name, rows = _read_sheet(file, sheet)
-    path = database.scratch_file()
-    with path.open("w", encoding="utf-8", newline="") as copy:
-        writer = csv.writer(copy, delimiter="\t", lineterminator="\n", quoting=csv.QUOTE_ALL)
-        writer.writerows(map(_text, row) for row in rows)
-    source = open_delimited(File(file.name, path), database, line_word=f"sheet {name}, row")
-    return dataclasses.replace(source, decimal_mark=".")
+class Sheet(DelimitedFile):
+    def __init__(self, file: File, database: Database, wanted: str | None) -> None:
+        name, rows = _read_sheet(file, wanted)
+        path = database.scratch_file()
+        with path.open("w", encoding="utf-8", newline="") as copy:
+            writer = csv.writer(copy, delimiter="\t", lineterminator="\n", quoting=csv.QUOTE_ALL)
+            writer.writerows(map(_text, row) for row in rows)
+        self.line_word = f"sheet {name}, row"
+        super().__init__(File(file.name, path), database.threads, Dialect("\t"), ".")
 
 
 def _read_sheet(file: File, wanted: str | None) -> tuple[str, list[list[Any]]]:
@@ -51,17 +51,18 @@ def _read_sheet(file: File, wanted: str | None) -> tuple[str, list[list[Any]]]:
         problem = f"The workbook has {len(tables)} sheets with a table: {', '.join(sheet.name for sheet in tables)}."
         problem = f"No sheet is called {wanted!r}. {problem}" if wanted else problem
         raise InputError(problem, Fix("Name one with {sheet=}."), place=file.name)
-    rows = tables[0].to_python(skip_empty_area=False)
+    rows: list[list[Any]] = tables[0].to_python(skip_empty_area=False, preserve_errors=True)
     merges = tables[0].merged_cell_ranges
     filled = [any(cell != "" for cell in row) for row in rows] if merges else []
     for (top, left), (bottom, right) in merges:
-        if left == right and top < len(rows) and left < len(rows[top]):  # a merge across columns is a title
+        if left == right and top < len(rows) and left < len(rows[top]):  # A merge across columns is a title.
             for row in itertools.compress(rows[top + 1 : bottom + 1], filled[top + 1 : bottom + 1]):
                 row[left] = rows[top][left]
     return tables[0].name, rows
 
 
 def _text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():  # Excel has no integers
+    if isinstance(value, float) and value.is_integer():  # Excel has no integers.
         return str(int(value))
-    return " ".join(str(value).splitlines())  # one line a row keeps the sheet's row numbers
+    text = str(getattr(value, "value", value))  # An error such as #REF! has its text there.
+    return " ".join(text.splitlines())  # One line for each row keeps the sheet's row numbers.

@@ -1,5 +1,5 @@
-"""Any source of rows as a stream of chunks: truth, probabilities, weights and keys.
+"""Files and data frames as a stream of chunks: truth, probabilities, weights and keys.
 
-`Table` puts sources with the same columns end to end, `choose_layout` says what each column is for, and `Scan`
-reads, filters and joins them. `TableSource` hands the result to the driver.
+A `Table` puts parts with the same columns end to end and applies the condition. `choose_layout` says what each column
+is for, and `Scan` reads the columns, pairs the tables' rows and accounts for every row that is left out.
 """

@@ -1,133 +1,144 @@
-"""SQL that reads a cell as a number or as a key.
+"""Read a stored column as numbers, dates or keys, by the same rules in every format.
 
-A number is NaN where the cell is missing and NULL where it holds something else, so one column tells all three apart.
+A number is NaN where the cell is missing and null where it holds something else, so one column tells all three apart.
 """
 
-import contextlib
-import re
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from logloss.sources.files.database import literals
-from logloss.sources.files.source import TEXT, Source
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-NO_LABEL = ("", "na", "n/a", "nan", "null", "<na>", "#n/a")  # "None" is a common name for a class
-NO_NUMBER = (*NO_LABEL, "none", "-nan", ".", "-", "?", "\\n")
+from logloss.core.errors import InputError
+from logloss.data.buffers import nulls, values
+from logloss.sources.files.arrays import Mask, from_numpy, from_texts, is_among, matches, with_nulls
+from logloss.sources.files.numbers import NO_NUMBER, is_number, parse_numbers, trimmed
+from logloss.sources.files.part import Part
+from logloss.sources.tables.lists import MISSING, flatten
+from logloss.sources.tables.texts import ISO_DATE, as_keys, as_text
 
-_NAN = "'nan'::FLOAT"
-_SPACE = r"[\s\pZ\x{200B}\x{FEFF}]"
-# With both marks, or with spaces, thousands have one reading.
-_GROUPED = r"'[-+]?\d{1,3}((,\d{3})+[.]\d+|([.]\d{3})+,\d+|([\pZ'']\d{3})+([.,]\d+)?)'"
-_ROUND_NUMBER = r"'[1-9]([.][0-9]{1,4})?e[+](0[5-9]|1[0-4])'"
-_NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN")
-
-
-def is_numeric(sql_type: str) -> bool:
-    return bool(_NUMERIC.fullmatch(sql_type))
-
-
-def is_list(sql_type: str) -> bool:
-    return sql_type.endswith("]")
+TEXT = pa.string()
+CODED_TEXT = pa.dictionary(pa.int32(), TEXT)
+FLOAT = pa.float64()
+TIME = pa.timestamp("us", "UTC")
 
 
-@dataclass(frozen=True)
-class Cells:
-    """The cells of one source. `na` holds the user's own words for "missing", in lower case."""
+def is_numeric(kind: pa.DataType) -> bool:
+    """Decimals are not: they go through text, which unlike Arrow's own cast gives the nearest float."""
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind))
 
-    source: Source
-    na: Sequence[str] = ()
-    plain: bool = False  # read only plain numbers, and give NULL for anything else, blank or missing too
 
-    @property
-    def may_be_plain(self) -> bool:
-        """Whether a plain cast is right wherever it succeeds."""
-        return not self.na and self.source.decimal_mark == "."
+def is_dated(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
-    def number(self, column: int, *, is_truth: bool = False) -> str:
-        cell, sql_type = Source.column(column), self.source.types[column]
-        if not is_numeric(sql_type):
-            return self.number_in(f"{cell}::{TEXT}", is_truth=is_truth)
-        # A decimal goes through text, because DuckDB's direct cast is not correctly rounded.
-        value = f"{cell}::{TEXT}::DOUBLE" if sql_type.startswith("DECIMAL") else f"{cell}::DOUBLE"
-        if self.plain:
-            return value
-        if codes := [text for text in self.na if _is_float(text)]:
-            value = f"CASE WHEN {value} NOT IN ({literals(codes)}) THEN {value} END"
-        return f"coalesce({value}, {_NAN})"
 
-    def number_in(self, text: str, *, is_truth: bool = False) -> str:
-        """Plain numbers take one cast; only the cells that it fails on pay for the rest."""
-        # 1,234 may be a thousand where decimals have points, and 1.234 where they have commas.
-        if self.source.decimal_mark == ".":
-            plain, thousands = f"try_cast({text} AS DOUBLE)", ","
+def decoded(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+class CellReader:
+    """Reads the columns of one part. `na` holds the user's own words for "missing", in lower case."""
+
+    def __init__(self, part: Part, na: Sequence[str]) -> None:
+        self._part, self._na = part, tuple(na)
+
+    @functools.cached_property
+    def _na_numbers(self) -> list[float]:
+        """-999 is missing however it is spelt or stored."""
+        texts = from_texts([word for word in self._na if is_number(word)])
+        return [number for number in parse_numbers(texts, lambda: ".").to_pylist() if number is not None]
+
+    def _is_na_number(self, numbers: pa.Array) -> Mask:
+        stored = values(numbers)
+        with np.errstate(over="ignore"):
+            return np.isin(stored, np.array(self._na_numbers, stored.dtype if stored.dtype.kind == "f" else None))
+
+    def numbers(self, column: pa.Array, precision: pa.DataType = FLOAT, *, is_truth: bool = False) -> pa.Array:
+        if column.type == precision and not column.null_count and not self._na:
+            return column
+        column = decoded(column)
+        if is_numeric(column.type):
+            numbers = column if pa.types.is_floating(column.type) else column.cast(FLOAT, safe=False)
+            is_missing = nulls(column)
         else:
-            plain = f"CASE WHEN NOT contains({text}, '.') THEN try_cast(replace({text}, ',', '.') AS DOUBLE) END"
-            thousands = "[.]"
-        if self.plain:
-            return plain
-        word = f"lower({trimmed(text)})"
-        ungrouped = f"CASE WHEN regexp_full_match({word}, {_GROUPED}) THEN {_without_groups(word)} ELSE {word} END"
-        respelled = f"regexp_replace(translate({ungrouped}, ',\u2212', '.-'), '{_SPACE}*%$', 'e-2')"
-        yes_no = f"WHEN {word} IN ('true', 'yes') THEN 1 WHEN {word} IN ('false', 'no') THEN 0" if is_truth else ""
-        value = (
-            f"coalesce({plain}, CASE WHEN {text} IS NULL OR {word} IN ({literals(NO_NUMBER)}) THEN {_NAN} {yes_no}"
-            f" WHEN NOT regexp_full_match({word}, '[-+]?[1-9][0-9]{{0,2}}{thousands}[0-9]{{3}}')"
-            f" THEN try_cast({respelled} AS DOUBLE) END)"
-        )
-        return f"CASE WHEN {word} IN ({literals(self.na)}) THEN {_NAN} ELSE {value} END" if self.na else value
+            texts = as_text(column)
+            numbers = parse_numbers(texts, self._part.find_decimal_mark, is_truth)
+            is_missing = is_among(trimmed(texts), self._na) if self._na else np.zeros(len(texts), np.bool_)
+        if self._na:
+            is_missing |= self._is_na_number(numbers) & ~nulls(numbers)
+        if is_missing.any():
+            numbers = from_numpy(np.where(is_missing, np.nan, values(numbers)), nulls(numbers) & ~is_missing)
+        return numbers.cast(precision)
 
-    def numbers(self, column: int, array: str, width: int) -> str:
-        """A list of exactly `width` numbers, as the type `array`."""
-        cell = Source.column(column)
-        if self.plain:
-            return f"try_cast({cell} AS {array})"
-        missing = f"list_resize([{_NAN}], {width}, {_NAN})::{array}"
-        if is_list(self.source.types[column]):
-            values = f"list_transform({cell}, lambda x: coalesce(x::DOUBLE, {_NAN}))"
-            return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE try_cast({values} AS {array}) END"
-        parts = f"regexp_split_to_array(trim({cell}, '[]() '), '[\\s,;]+')"  # NumPy prints lists with no commas
-        return (
-            f"coalesce(try_cast({cell} AS {array}), CASE WHEN isnan({self.number(column)}) THEN {missing}"
-            f" ELSE try_cast({parts} AS {array}) END)"
-        )
+    def truth(self, column: pa.Array, precision: pa.DataType) -> pa.Array:
+        """As `numbers`, but integers stay as they are, and yes and no count."""
+        is_ready = pa.types.is_integer(column.type) and not column.null_count and not self._na
+        return column if is_ready else self.numbers(column, precision, is_truth=True)
 
-    def key(self, column: int, *, as_text: bool) -> str:
-        """A group, a cluster or an id; NULL if missing. `NA` is a place as often as a gap, so it takes `na`."""
-        cell, sql_type = Source.column(column), self.source.types[column]
-        if sql_type in ("FLOAT", "DOUBLE"):
-            cell = f"nullif({cell}, {_NAN})"
-        text = f"nullif(nfc_normalize({trimmed(f'{cell}::{TEXT}')}), '')"
-        value = text if as_text or not is_numeric(sql_type) or sql_type.startswith("DECIMAL") else cell
-        return f"CASE WHEN lower({text}) NOT IN ({literals(self.na)}) THEN {value} END" if self.na else value
+    def lists(self, column: pa.Array, precision: pa.DataType, width: int) -> pa.Array:
+        """Lists of exactly `width` numbers. A list of another length is read as one of nulls."""
+        items, lengths = flatten(decoded(column), self._na)
+        if is_numeric(items.type):
+            items = self.numbers(items, precision)
+        else:
+            items = parse_numbers(as_text(items), lambda: ".").cast(precision)
+        if (lengths != width).any():
+            starts = np.cumsum(np.maximum(lengths, 0)) - np.maximum(lengths, 0)
+            places = np.where((lengths == width)[:, None], starts[:, None] + np.arange(width), len(items))
+            is_bad = np.repeat((lengths != width) & (lengths != MISSING), width)
+            items = pa.concat_arrays([items, from_numpy(np.array([np.nan])).cast(precision)])
+            items = items.take(from_numpy(places.ravel(), is_bad))
+        return pa.FixedSizeListArray.from_arrays(items, width)
 
-    def id(self, column: int) -> str:
-        """Always text, so long ids and leading zeros survive. pandas' `7.0` is `7`, and R's `1e+05` is `100000`."""
-        text = self.key(column, as_text=True)
-        return (
-            f"CASE WHEN suffix({text}, '.0') THEN regexp_replace({text}, '^(-?[0-9]+)[.]0$', '\\1')"
-            f" WHEN contains({Source.column(column)}::{TEXT}, 'e+') AND regexp_full_match({text}, {_ROUND_NUMBER})"
-            f" THEN {text}::DOUBLE::BIGINT::{TEXT} ELSE {text} END"
-        )
+    def dates(self, column: pa.Array) -> tuple[pa.Array, Mask]:
+        """Instants in UTC, and where a cell is neither one nor missing. Only ISO 8601 text has one reading."""
+        if is_dated((column := decoded(column)).type):
+            return column.cast(TIME, safe=False), np.zeros(len(column), np.bool_)
+        keys = self.keys(column, TEXT)
+        is_date = matches(keys.dictionary, ISO_DATE)
+        texts = pc.utf8_slice_codeunits(with_nulls(keys.dictionary, ~is_date), 0, len("2024-01-01 00:00:00.000000"))
+        is_other = ~is_date & ~is_among(keys.dictionary, NO_NUMBER)
+        dates = texts.cast(pa.timestamp("us")).cast(TIME).take(keys.indices)
+        return dates, np.append(is_other, False).take(values(keys.indices), mode="clip") & ~nulls(keys)
 
-    def blank(self) -> str:
-        """Whether the whole row is empty."""
-        cells = ", ".join(map(Source.column, range(len(self.source.names))))
-        return f"CASE WHEN coalesce({cells}) >= '!' THEN false ELSE {trimmed(f'concat({cells})')} = '' END"
+    def keys(self, column: pa.Array, shared: pa.DataType) -> pa.Array:
+        """Groups or clusters, of the type that all parts share, with text as a dictionary. Missing ones are null."""
+        if shared != TEXT:
+            return self._numeric_keys(decoded(column), shared)
+        coded = column if column.type == CODED_TEXT else as_text(column).dictionary_encode()
+        levels = self.ids(coded.dictionary)
+        if levels.equals(coded.dictionary) and not levels.null_count:
+            return coded
+        distinct = levels.dictionary_encode()
+        return pa.DictionaryArray.from_arrays(distinct.indices.take(coded.indices), distinct.dictionary)
 
+    def _numeric_keys(self, column: pa.Array, shared: pa.DataType) -> pa.Array:
+        if pa.types.is_floating(column.type):
+            column = with_nulls(column, np.isnan(values(column)))
+        if self._na and is_numeric(column.type) and not pa.types.is_boolean(column.type):
+            column = with_nulls(column, self._is_na_number(column))
+        try:
+            # Through text, 0.1 in float32 is the same key as 0.1 in float64.
+            is_narrow = pa.types.is_floating(column.type) and column.type != shared
+            return (column.cast(TEXT) if is_narrow else column).cast(shared)
+        except pa.ArrowInvalid:
+            problem = "A key has more digits than a float holds, and another part of the table stores it as floats."
+            raise InputError(problem, "Store it as integers or as text in every part.", place=self._part.name) from None
 
-def trimmed(text: str) -> str:
-    """Without surrounding spaces of any kind. Most cells have none, and asking is far cheaper than trimming."""
-    is_bare = f"ascii({text}) BETWEEN 33 AND 126 AND ascii(right({text}, 1)) BETWEEN 33 AND 126"
-    return f"CASE WHEN {is_bare} THEN {text} ELSE regexp_replace({text}, '^{_SPACE}+|{_SPACE}+$', '', 'g') END"
+    def ids(self, column: pa.Array, errors: str = "strict") -> pa.Array:
+        """Keys as plain text. `NA` is a place as often as a gap, so it is missing only if `na` says so."""
+        texts = as_text(column, errors)
+        if not pa.types.is_integer(column.type):
+            texts = with_nulls(keys := as_keys(texts), values(pc.binary_length(keys)) == 0)
+        if not self._na:
+            return texts
+        return with_nulls(texts, is_among(texts, [*self._na, *as_keys(from_texts(self._na)).to_pylist()]))
 
-
-def _without_groups(text: str) -> str:
-    """Without spaces, and without any mark but the last."""
-    return rf"regexp_replace({text}, '([.,]\d+$)|[\pZ''.,]', '\1', 'g')"
-
-
-def _is_float(text: str) -> bool:
-    with contextlib.suppress(ValueError):
-        float(text)
-        return True
-    return False
+    def labels(self, column: pa.Array, shared: pa.DataType) -> pa.Array:
+        """Text stays as it is, to be looked at later, once for each distinct value."""
+        if shared != TEXT:
+            return self.keys(column, shared)
+        if column.type != CODED_TEXT or column.dictionary.null_count:
+            return as_text(column).dictionary_encode()
+        return pa.DictionaryArray.from_arrays(column.indices, as_text(column.dictionary), safe=False)

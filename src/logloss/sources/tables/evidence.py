@@ -12,9 +12,10 @@ from logloss.core.class_rules import Evidence
 from logloss.core.names import is_fraction, name_key
 from logloss.core.options import Options, labels_in
 from logloss.data.truth import labels_among
+from logloss.sources.tables.frames import Frame
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.request import as_label
-from logloss.sources.tables.table import EVERY_ROW, Table, index_in
+from logloss.sources.tables.table import Table, index_in
 
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)?\.[0-9]*[1-9]0*")
 
@@ -44,7 +45,7 @@ def table_evidence(tables: Sequence[Table], layout: Layout, options: Options, pe
         yield [dataclasses.replace(model, labels=tuple(labels), soft=True) for model in models]
         return
     models = [dataclasses.replace(model, categories=_categories(table, name)) for model in models]
-    is_filtered, filtered = table.condition != EVERY_ROW, []
+    is_filtered, filtered = table.condition is not None, []
     if _count(labels) < count and not labels_in(options, "classes", "labels"):
         if peek and labels and not is_filtered:
             yield [dataclasses.replace(model, labels=tuple(labels)) for model in models]
@@ -85,8 +86,8 @@ def _of_columns(table: Table, proba: Pick) -> Evidence:
 
 def _categories(table: Table, name: str) -> tuple[Any, ...] | None:
     """A data frame may hold the labels in an order of its own."""
-    source = table.sources[0]
-    column = None if source.arrow is None else source.arrow[index_in(source, name)]
+    part = table.parts[0]
+    column = part.arrow[index_in(part, name)] if isinstance(part, Frame) else None
     if column is None or not (pa.types.is_dictionary(column.type) and column.type.ordered and column.num_chunks):
         return None
     return tuple(map(label_of, column.chunk(0).dictionary.to_pylist()))

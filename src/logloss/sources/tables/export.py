@@ -7,18 +7,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from logloss.sources.tables.scan import Chunk, Scan
+from logloss.sources.tables.stream import as_array
 
 
 def loss_rows(scan: Scan, chunk: Chunk, losses: NDArray[np.float64]) -> pa.RecordBatch:
     """The file if there are several, the row's number in it from 1, the columns in use, and `loss`."""
     layout, numbering = scan.layout, scan.numberings[0]
-    positions = chunk.positions[0]
-    positions = np.arange(positions.start, positions.stop) if isinstance(positions, range) else positions
-    sources = numbering.sources_of(positions)
+    positions = as_array(chunk.positions[0])
+    parts = numbering.parts_at(positions)
     columns: list[tuple[str, Any]] = []
-    if len(numbering.table.sources) > 1:
-        columns.append(("file", pa.array([source.name for source in numbering.table.sources]).take(sources)))
-    columns.append(("row", positions - np.take(numbering.starts, sources) + 1))
+    if len(numbering.table.parts) > 1:
+        columns.append(("file", pa.array([part.name for part in numbering.table.parts]).take(parts)))
+    columns.append(("row", positions - np.take(numbering.starts, parts) + 1))
     for keys in (chunk.ids, chunk.by, chunk.cluster):
         columns += zip(keys.schema.names, keys.columns, strict=True) if keys else ()
     for pick, array in (
@@ -28,7 +28,7 @@ def loss_rows(scan: Scan, chunk: Chunk, losses: NDArray[np.float64]) -> pa.Recor
     ):
         if pick and pick.width == 1:
             if isinstance(array, np.ndarray) and array.dtype.kind != "f":
-                array = array.astype(np.float64)  # as in the chunks that are read through SQL
+                array = array.astype(np.float64)  # Other chunks may have floats.
             columns.append(
                 (pick.names[0], array.dictionary_decode() if isinstance(array, pa.DictionaryArray) else array)
             )

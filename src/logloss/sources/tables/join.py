@@ -1,126 +1,190 @@
-"""Batches of a layout's fields from several tables, joined by id or by position. What does not fit goes to disk."""
+"""Put the rows of several tables side by side, by position or by id, and see that no id comes twice."""
 
-from collections.abc import Iterator, Sequence
+import contextlib
+from collections.abc import Generator, Iterator, Sequence
 from typing import NoReturn
 
-import duckdb
 import numpy as np
+import pyarrow as pa
 
 from logloss.core.errors import Fix, InputError
 from logloss.core.phrases import listed
-from logloss.data.buffers import values
-from logloss.sources.files.database import reason
-from logloss.sources.tables.query import KEPT, STATE, UNMATCHED, Field, alias, select
-from logloss.sources.tables.stream import Counts, Numbering, RawBatch, batch_rows
+from logloss.data.buffers import nulls, values
+from logloss.sources.files.arrays import from_numpy
+from logloss.sources.files.database import QueryError, reason
+from logloss.sources.tables.fields import Field
+from logloss.sources.tables.stream import Counts, FieldRows, Numbering, as_array, batch_rows, read_table
 
-BASE_MEMORY = 1 << 30  # bytes; with much less, DuckDB's join and sort fail rather than spill
+JOIN_MEMORY = 1 << 30  # With many fewer bytes, DuckDB's join and sort fail rather than spill.
 MEMORY_PER_THREAD = 128 << 20
-MOST_HASHES = 1 << 24  # that are sorted in memory
+STORE_MEMORY = 128 << 20  # Rows that are only stored can spill at any time.
+MOST_HASHES = 1 << 22  # So many are sorted in memory at a time.
 EXAMPLES = 3
 
+Stream = Generator[FieldRows, None, None]
 
-class Join:
-    """Every row of the first table, in order, with its partner from each of the others."""
 
-    def __init__(self, numberings: Sequence[Numbering], fields: Sequence[Field], counts: Counts, drop: bool) -> None:
-        self._numberings, self._fields, self._counts, self._drop = numberings, fields, counts, drop
-        self._database = numberings[0].table.database
-        self._sides = range(len(numberings))
-        self._ids = [
-            [alias(position) for position, field in enumerate(fields) if field.table == side and field.kind == "id"]
-            for side in self._sides
+def read_joined(numberings: Sequence[Numbering], fields: Sequence[Field], counts: Counts, drop: bool) -> Stream:
+    """Every row of the first table, in order, with its partner from each of the others. `fields` are in table order."""
+    sides = [[field for field in fields if field.table == side] for side in range(len(numberings))]
+    with contextlib.ExitStack() as stack:
+        streams = [
+            stack.enter_context(contextlib.closing(read_table(*both))) for both in zip(numberings, sides, strict=True)
         ]
+        if not any(field.kind == "id" for field in fields):
+            yield from streams[0] if len(streams) == 1 else _by_position(numberings, streams)
+        else:
+            stores = [_Store(side, *both) for side, both in enumerate(zip(numberings, sides, strict=True))]
+            try:
+                yield from (
+                    _by_id(stores, streams, counts, drop) if len(stores) > 1 else _each_id_once(stores[0], streams[0])
+                )
+            except QueryError as error:
+                problem = f"The ids cannot be compared: {reason(error)}."
+                raise InputError(problem, "Check the free space in TMPDIR.") from None
+    counts.filtered = max(numbering.length - numbering.kept for numbering in numberings)  # The files share their rows.
 
-    def batches(self) -> Iterator[RawBatch]:
-        database = self._database
-        database.limit_memory(BASE_MEMORY + MEMORY_PER_THREAD * database.threads)
-        try:
-            sizes = [self._load(side) for side in self._sides]
-            if not self._ids[0]:
-                self._check_lengths(sizes)
-            self._counts.extra += sum(sizes[1:])  # less those that turn out to have a partner
-            done = 0
-            for columns in database.batches(self._query(), batch_rows(self._fields)):
-                for side, positions in enumerate(columns.columns[len(self._fields) + 1 :], 1):
-                    if positions.null_count and not self._drop:
-                        self._refuse_unmatched(side)
-                    self._counts.extra -= len(positions) - positions.null_count
-                done += len(columns)
-                yield RawBatch(columns, None, done / sizes[0])
-        except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
-            raise InputError(f"The join ran out of room: {reason(error)}.", "Check the free space in TMPDIR.") from None
 
-    def _load(self, side: int) -> int:
-        """Copy the table's fields, make the view `kept<side>` of the rows that count, and return their number."""
-        numbering, database = self._numberings[side], self._database
-        own = {position: field for position, field in enumerate(self._fields) if field.table == side}
-        position = 0
-        for source in numbering.table.sources:
-            verb = f"INSERT INTO side{side}" if numbering.starts else f"CREATE OR REPLACE TABLE side{side} AS"
-            numbering.starts.append(position)
-            with source.reading():
-                position += database.row(f"{verb} {select(numbering.table, numbering.table.cells(source), own)}")[0]
-        order = "" if self._ids[side] else ", row_number() OVER (ORDER BY rowid) AS rank"
-        rows = f"SELECT rowid AS position, *{order} FROM side{side} WHERE {STATE} = {KEPT}"
-        database.rows(f"CREATE OR REPLACE VIEW kept{side} AS {rows}")
-        states = dict(database.rows(f"SELECT {STATE}, count(*) FROM side{side} GROUP BY ALL"))
-        self._counts.filtered = max(self._counts.filtered, states.get(UNMATCHED, 0))  # the files share their rows
-        size = int(states.get(KEPT, 0))
-        if self._ids[side]:
-            self._check_ids(side, size)
-        return size
+def _by_position(numberings: Sequence[Numbering], streams: Sequence[Iterator[FieldRows]]) -> Stream:
+    held = [next(stream, None) for stream in streams]
+    while len(ready := [rows for rows in held if rows is not None]) == len(streams):
+        size = min(map(len, ready))
+        heads = [rows[:size] for rows in ready]
+        columns = [column for rows in heads for column in rows.columns.columns]
+        batch = pa.record_batch(columns, list(map(str, range(len(columns)))))
+        yield FieldRows(batch, tuple(rows.positions[0] for rows in heads), ready[0].progress)
+        held = [
+            rows[size:] if len(rows) > size else next(stream, None) for rows, stream in zip(ready, streams, strict=True)
+        ]
+    for stream in streams:
+        yield from (rows[:0] for rows in stream)
+    if len({numbering.kept for numbering in numberings}) > 1:
+        lengths = ", ".join(f"{numbering.table.name} has {numbering.kept:,}" for numbering in numberings)
+        raise InputError(f"The files differ in their numbers of rows: {lengths}.", Fix("Join them with {id=}."))
 
-    def _check_ids(self, side: int, size: int) -> None:
-        numbering, ids = self._numberings[side], ", ".join(self._ids[side])
-        no_id = " OR ".join(f"{column} IS NULL" for column in self._ids[side])
-        (first,) = self._database.row(f"SELECT min(position) FROM kept{side} WHERE {no_id}")
-        if first is not None and not self._drop:
-            raise InputError(
-                "The id is missing.", Fix("Leave such rows out with {drop_missing=True}."), place=numbering.place(first)
-            )
-        if size <= MOST_HASHES:  # distinct hashes prove distinct ids, at a fraction of the cost
-            hashes = self._database.batches(f"SELECT hash({ids}) FROM kept{side}", 1 << 20)
-            ordered = np.concatenate([np.empty(0, np.uint64), *(values(batch[0]) for batch in hashes)])
-            ordered.sort()
-            if (ordered[1:] != ordered[:-1]).all():
-                return
-        grouped = f"SELECT {ids}, max(position) AS position FROM kept{side} WHERE NOT ({no_id}) GROUP BY ALL"
-        count, examples, first = self._examples(f"{grouped} HAVING count(*) > 1", side)
+
+class _Store:
+    """Rows of one table in DuckDB, each with its position. What does not fit in memory goes to disk."""
+
+    def __init__(self, side: int, numbering: Numbering, fields: Sequence[Field]) -> None:
+        self.name, self.numbering, self.fields = f"side{side}", numbering, fields
+        self.database = numbering.table.database
+        self.ids = [f"{self.name}.f{index}" for index, field in enumerate(fields) if field.kind == "id"]
+        self.types: list[pa.DataType] = []
+
+    def add(self, rows: FieldRows, only_ids: bool = False) -> None:
+        chosen = [index for index, field in enumerate(self.fields) if field.kind == "id" or not only_ids]
+        columns = [self._storable(self.fields[index], rows.columns[index]) for index in chosen]
+        names = [*(f"f{index}" for index in chosen), "position"]
+        batch = pa.record_batch([*columns, from_numpy(as_array(rows.positions[0]))], names)
+        verb = f"INSERT INTO {self.name}" if self.types else f"CREATE OR REPLACE TABLE {self.name} AS"
+        self.database.on_batch(f"{verb} FROM batch", batch)
+        self.types = self.types or rows.columns.schema.types
+
+    @staticmethod
+    def _storable(field: Field, column: pa.Array) -> pa.Array:
+        """DuckDB has no float16, and a numeric truth has integers only in those batches that have no gap."""
+        if field.list_width:
+            return column.cast(pa.list_(pa.float32(), field.list_width)) if _is_half(column.type) else column
+        if _is_half(column.type):
+            return column.cast(pa.float32())
+        return column.cast(pa.float64(), safe=False) if field.is_number and pa.types.is_integer(column.type) else column
+
+    def check_ids(self, may_be_missing: bool) -> None:
+        ids, no_id = ", ".join(self.ids), " OR ".join(f"{column} IS NULL" for column in self.ids)
+        (first,) = self.database.row(f"SELECT min(position) FROM {self.name} WHERE {no_id}")
+        if first is not None and not may_be_missing:
+            fix = Fix("Leave such rows out with {drop_missing=True}.")
+            raise InputError("The id is missing.", fix, place=self.numbering.place(first))
+        if self._has_distinct_hashes(f"SELECT hash({ids}) AS hash FROM {self.name} WHERE NOT ({no_id})"):
+            return
+        self.make_room_to_join()
+        grouped = f"SELECT {ids}, max(position) AS position FROM {self.name} WHERE NOT ({no_id}) GROUP BY ALL"
+        count, examples, first = self.examples(f"{grouped} HAVING count(*) > 1")
         if count:
             raise InputError(
                 f"{count:,} duplicate id{'s' * (count > 1)}: {examples}.",
                 Fix("Keep one row for each with {where=}, or give more columns of the id with {id=}."),
-                place=numbering.place(first),
+                place=self.numbering.place(first),
             )
 
-    def _check_lengths(self, sizes: Sequence[int]) -> None:
-        if len(set(sizes)) > 1:
-            lengths = ", ".join(f"{n.table.name} has {size:,}" for n, size in zip(self._numberings, sizes, strict=True))
-            raise InputError(f"The files differ in their numbers of rows: {lengths}.", Fix("Join them with {id=}."))
+    def _has_distinct_hashes(self, query: str) -> bool:
+        """Distinct hashes prove distinct ids, at a fraction of the cost."""
+        if (shares := self.numbering.kept // MOST_HASHES + 1) > 1:
+            self.database.rows(f"CREATE OR REPLACE TABLE hashes AS {query}")
+            query = "FROM hashes"
+        for share in range(shares):
+            batches = self.database.stream(f"FROM ({query}) WHERE hash % {shares} = {share}", 1 << 20)
+            ordered = np.concatenate([np.empty(0, np.uint64), *(values(batch[0]) for batch in batches)])
+            ordered.sort()
+            if (ordered[1:] == ordered[:-1]).any():
+                return False
+        return True
 
-    def _refuse_unmatched(self, side: int) -> NoReturn:
-        lonely = f"SELECT kept0.* FROM kept0 ANTI JOIN kept{side} ON {self._condition(side)}"
-        count, examples, first = self._examples(lonely, 0)
-        others = self._numberings[side].table.name
-        raise InputError(
-            f"{count:,} id{' has' if count == 1 else 's have'} no prediction in {others}: {examples}.",
-            Fix("Add the predictions, or leave those rows out with {drop_missing=True}."),
-            place=self._numberings[0].place(first),
-        )
+    def make_room_to_join(self) -> None:
+        self.database.limit_memory(JOIN_MEMORY + MEMORY_PER_THREAD * self.database.threads)
 
-    def _examples(self, query: str, side: int) -> tuple[int, str, int]:
+    def examples(self, query: str) -> tuple[int, str, int]:
         """How many rows the query has, the first few of their ids, and the position of the first."""
-        key = f"concat_ws(',', {', '.join(self._ids[side])})"
-        count, keys, first = self._database.row(
-            f"SELECT count(*), min_by({key}, position, {EXAMPLES}), min(position) FROM ({query})"
+        key = f"concat_ws(',', {', '.join(self.ids)})"
+        count, keys, first = self.database.row(
+            f"SELECT count(*), min_by({key}, position, {EXAMPLES}), min(position) FROM ({query}) AS {self.name}"
         )
         return count, listed(keys or ()) + (" and more" if count > EXAMPLES else ""), first
 
-    def _condition(self, side: int) -> str:
-        pairs = zip(self._ids[0] or ["rank"], self._ids[side] or ["rank"], strict=True)
-        return " AND ".join(f"kept0.{left} = kept{side}.{right}" for left, right in pairs)
+    def matching(self, other: "_Store") -> str:
+        return " AND ".join(f"{ours} = {theirs}" for ours, theirs in zip(self.ids, other.ids, strict=True))
 
-    def _query(self) -> str:
-        columns = [*map(alias, range(len(self._fields))), *(f"kept{side}.position" for side in self._sides)]
-        joins = " ".join(f"LEFT JOIN kept{side} ON {self._condition(side)}" for side in self._sides[1:])
-        return f"SELECT {', '.join(columns)} FROM kept0 {joins} ORDER BY kept0.position"
+
+def _is_half(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_float16(getattr(kind, "value_type", kind)))
+
+
+def _each_id_once(store: _Store, stream: Iterator[FieldRows]) -> Stream:
+    store.database.limit_memory(STORE_MEMORY)
+    for rows in stream:
+        store.add(rows, only_ids=True)
+        yield rows
+    if store.types:
+        store.check_ids(may_be_missing=True)
+
+
+def _by_id(stores: Sequence[_Store], streams: Sequence[Iterator[FieldRows]], counts: Counts, drop: bool) -> Stream:
+    first, *others = stores
+    first.make_room_to_join()
+    for store, stream in zip(stores, streams, strict=True):
+        for rows in stream:
+            store.add(rows)
+            yield rows[:0]
+        store.check_ids(may_be_missing=drop)
+    fields = [f"{store.name}.f{index}" for store in stores for index in range(len(store.fields))]
+    types = [kind for store in stores for kind in store.types]
+    joins = " ".join(f"LEFT JOIN {other.name} ON {first.matching(other)}" for other in others)
+    selected = ", ".join([*fields, *(f"{store.name}.position" for store in stores)])
+    query = f"SELECT {selected} FROM {first.name} {joins} ORDER BY {first.name}.position"
+    counts.extra, done = sum(other.numbering.kept for other in others), 0  # Those with a partner are taken off below.
+    batches = first.database.stream(query, batch_rows([field for store in stores for field in store.fields]))
+    for batch in batches:
+        found, positions = batch.columns[: len(fields)], batch.columns[len(fields) :]
+        for other, theirs in zip(others, positions[1:], strict=True):
+            if theirs.null_count and not drop:
+                batches.close()
+                _refuse_unmatched(first, other)
+            counts.extra -= len(theirs) - theirs.null_count
+        done += len(batch)
+        columns = [column.cast(kind) if _is_half(kind) else column for column, kind in zip(found, types, strict=True)]
+        names = list(map(str, range(len(columns))))
+        rows = FieldRows(pa.record_batch(columns, names), tuple(map(values, positions)), done / first.numbering.kept)
+        if any(theirs.null_count for theirs in positions):
+            rows = rows.take(np.flatnonzero(~np.any(list(map(nulls, positions)), axis=0)))
+            counts.dropped += len(batch) - len(rows)
+        yield rows
+
+
+def _refuse_unmatched(first: _Store, other: _Store) -> NoReturn:
+    count, examples, position = first.examples(f"FROM {first.name} ANTI JOIN {other.name} ON {first.matching(other)}")
+    raise InputError(
+        f"{count:,} id{' has' if count == 1 else 's have'} no prediction in {other.numbering.table.name}: {examples}.",
+        Fix("Add the predictions, or leave those rows out with {drop_missing=True}."),
+        place=first.numbering.place(position),
+    )

@@ -1,22 +1,20 @@
 """What each column is for: a small value, chosen once from samples, that then applies to any part of the data."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass
+from itertools import chain, starmap
 from pathlib import PurePath
 from typing import Any
 
 from logloss.core.class_rules import plain_pair
-from logloss.core.errors import Fix, InputError, choose_one
+from logloss.core.errors import InputError
 from logloss.core.names import abbreviated, class_names
 from logloss.core.options import Options, labels_in
 from logloss.core.phrases import listed
 from logloss.sources.tables.guess import guess_proba, guess_truth, proba_readings
-from logloss.sources.tables.request import Columns, Request, as_list, spelled
+from logloss.sources.tables.ids import choose_ids
+from logloss.sources.tables.request import Columns, Request, as_list
 from logloss.sources.tables.table import Table
-
-_ID = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 
 Taken = Sequence[Sequence[str]]  # for each table, the columns that already have a role
 
@@ -38,7 +36,6 @@ class Pick:
 class Model:
     name: str
     proba: Pick
-    own_truth: Pick | None = None  # a copy of the truth in this model's table, which must agree
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,6 @@ class Layout:
     by: tuple[Pick, ...] = ()
     cluster: tuple[Pick, ...] = ()
     ids: tuple[Pick, ...] = ()  # one for each table; without them, tables are joined by position
-    witnesses: tuple[tuple[Pick, ...], ...] = ()  # shared columns that look like ids, which must then agree
     class_words: tuple[str, ...] = ()  # Options or columns name these as classes, so none means a missing label.
 
 
@@ -68,7 +64,7 @@ def choose_layout(
 
     With `models` None, a lone table of predictions has a model for each set of columns that could be one.
     """
-    ids = _ids(tables, request.get("id"), needed=truth_apart)
+    ids = tuple(starmap(Pick, enumerate(choose_ids(tables, _split(tables, request.get("id")), needed=truth_apart))))
     weights, by, cluster = (_keys(tables, request.get(role)) for role in ("weight", "by", "cluster"))
     if len(weights) > 1:
         raise InputError("The weight must be one column.")
@@ -85,25 +81,23 @@ def choose_layout(
 
     chosen = []
     for index in range(truth_apart, len(tables)):
-        table, own_truth = tables[index], None
+        table = tables[index]
         if index > 0 and not truth_apart and all(map(table.has, truth.names)):
-            own_truth = replace(truth, table=index, names=tuple(table.find(truth.names)))
-            taken[index] += own_truth.names
+            taken[index] += table.find(truth.names)
         for spec in specs:
             proba = _proba(tables, index, spec, truth, taken, options)
             name = _model_name(table, spec or proba.names, len(tables) - truth_apart, len(specs))
-            chosen.append(Model(name, proba, own_truth))
-    witnesses = _witnesses(tables) if not ids and request.get("id") is None else ()
+            chosen.append(Model(name, proba))
     is_numbers = _is_numbers(tables[0], truth, chosen, options)
     said = labels_in(options, "classes", "labels", "pos_label", "ignore")
     words = tuple(map(str, chain(said, *(class_names(m.proba.names) for m in chosen if len(m.proba.names) > 1))))
-    return Layout(truth, is_numbers, tuple(chosen), weights[0] if weights else None, by, cluster, ids, witnesses, words)
+    return Layout(truth, is_numbers, tuple(chosen), weights[0] if weights else None, by, cluster, ids, words)
 
 
 def _model_name(table: Table, columns: Columns, tables: int, models_in_each: int) -> str:
-    source, by_columns = table.sources[0], abbreviated(as_list(columns))
-    stem = PurePath(source.name.removesuffix(".gz").removesuffix(".zst")).stem
-    if tables == 1 and (models_in_each > 1 or source.arrow is not None):
+    part, by_columns = table.parts[0], abbreviated(as_list(columns))
+    stem = PurePath(part.name.removesuffix(".gz").removesuffix(".zst")).stem
+    if tables == 1 and (models_in_each > 1 or part.in_memory):
         return by_columns
     return stem if models_in_each == 1 else f"{stem}: {by_columns}"
 
@@ -148,49 +142,6 @@ def _keys(tables: Sequence[Table], columns: Any) -> tuple[Pick, ...]:
         index = next((index for index, table in enumerate(tables) if table.has(part)), 0)
         picks += [Pick(index, (name,)) for name in tables[index].find(part)]
     return tuple(dict.fromkeys(picks))
-
-
-def _ids(tables: Sequence[Table], columns: Columns | None, needed: bool) -> tuple[Pick, ...]:
-    """Each table uses those of the names that it has; several make one id together."""
-    names = [name for name in _split(tables, columns) if name] or ([_guess_id(tables)] if needed else [])
-    if not names:
-        return ()
-    if unknown := [name for name in names if not any(table.has(name) for table in tables)]:
-        tables[0].find(unknown)
-    ids = []
-    for index, table in enumerate(tables):
-        own = tuple(dict.fromkeys(table.find([name])[0] for name in names if table.has(name)))
-        if not own:
-            problem = f"No column is called {listed(names)}. There are {listed(table.names)}."
-            raise InputError(problem, Fix("Give this file's name for it as another {id=}."), place=table.name)
-        ids.append(Pick(index, own))
-    if len({len(pick.names) for pick in ids}) > 1:
-        owns = "; ".join(f"{table.name} has {listed(pick.names)}" for table, pick in zip(tables, ids, strict=True))
-        raise InputError(f"The files have different numbers of id columns: {owns}.", "Rename the one that is no id.")
-    return tuple(ids)
-
-
-def _witnesses(tables: Sequence[Table]) -> tuple[tuple[Pick, ...], ...]:
-    # One that is constant names the model or the run.
-    names = [name for t in tables for name, column in t.sample.items() if _ID.search(name) and len(column.labels) > 1]
-    found = (
-        tuple(Pick(index, tuple(table.find([name]))) for index, table in enumerate(tables) if table.has(name))
-        for name in names
-    )
-    return tuple(dict.fromkeys(picks for picks in found if len(picks) > 1))
-
-
-def _guess_id(tables: Sequence[Table]) -> str:
-    shared = [name for name in tables[0].names if name and all(table.has(name) for table in tables)]
-    named = list(filter(_ID.search, shared))
-    if len(named) == 1:
-        return named[0]
-    fix = (
-        choose_one([spelled("id", [name]) for name in named or shared])
-        if shared
-        else Fix("Name each file's with {id=}.")
-    )
-    raise InputError("Nothing says which column pairs the predictions with the truth.", fix)
 
 
 def _is_numbers(table: Table, truth: Pick, models: Sequence[Model], options: Options) -> bool:

@@ -1,34 +1,43 @@
-"""The first rows of a source, from which its columns are worked out."""
+"""The first rows of a table, from which its columns are worked out."""
 
 import functools
-import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from logloss.sources.files.database import Database, literals
-from logloss.sources.files.source import TEXT, Source
-from logloss.sources.tables.cells import NO_LABEL, Cells, is_list, is_numeric
+from logloss.data.buffers import nulls, values
+from logloss.sources.files.arrays import from_texts, is_among, with_nulls
+from logloss.sources.files.numbers import NO_LABEL, parse_numbers, trimmed
+from logloss.sources.files.part import Part
+from logloss.sources.tables.cells import TEXT, CellReader, decoded
+from logloss.sources.tables.lists import MISSING, flatten, item_type
+from logloss.sources.tables.texts import as_keys, as_text
 
 FEWEST_ROWS = 20
 MOST_ROWS = 1000
 MOST_CELLS = 50_000
-
-_PLAIN = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-_DOUBTFUL = re.compile(r"[^\w\[(]*(\d[\d\s.,'_]*(e[-+\u2212]?\d+)?|inf|infinity)\W*", re.IGNORECASE)
-_LIST = re.compile(r"[\[(]([-+\d.eE\s,;]|nan|null|inf)*\d([-+\d.eE\s,;]|nan|null|inf)*[\])]", re.IGNORECASE)
+_FEWEST_TELLING_ROWS = 8  # Parts of a table may share fewer distinct first rows by chance.
+_MOST_BYTES = 1 << 20  # A sample of bytes that is larger holds pictures or the like, not labels.
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """The first cells of one column.
+
+    Attributes:
+        name: The column's name.
+        texts: The cells as trimmed text, without the missing ones.
+        numbers: One for each row. It is NaN unless the cell holds a number.
+    """
+
     name: str
-    texts: list[str]  # without the missing ones
-    numbers: NDArray[np.float64]  # one for each row; NaN unless the cell holds a number
+    texts: list[str]
+    numbers: NDArray[np.float64]
 
     @functools.cached_property
     def labels(self) -> list[str]:
@@ -53,71 +62,79 @@ class Column:
         return self.is_numeric and bool(((self.known >= -1e-6) & (self.known <= 1 + 1e-6)).mean() >= 0.9)
 
     @functools.cached_property
+    def _first_list(self) -> NDArray[np.float64] | None:
+        """The numbers in the first cell, if it holds a list of them."""
+        if not self.texts or self.texts[0][0] + self.texts[0][-1] not in ("[]", "()"):
+            return None
+        numbers = parse_numbers(flatten(from_texts(self.texts[:1]))[0], lambda: ".")
+        return None if numbers.null_count or np.isnan(values(numbers)).all() else values(numbers)
+
+    @property
     def list_width(self) -> int | None:
         """How many numbers the cells hold, if they are lists."""
-        if (
-            self.texts
-            and self.texts[0][0] in "[("
-            and _LIST.fullmatch(self.texts[0])
-            and self.texts[0][0] + self.texts[0][-1] in ("[]", "()")
-        ):
-            return len(re.split(r"[\s,;]+", self.texts[0].strip("[]() \n")))
-        return None
+        return None if self._first_list is None else len(self._first_list)
 
     @property
     def lists_fractions(self) -> bool:
         """Whether the first list's numbers are all in [0, 1]."""
-        return all(0 <= float(number[0]) <= 1 + 1e-6 for number in _PLAIN.finditer(self.texts[0]))
+        return self._first_list is not None and not ((self._first_list < 0) | (self._first_list > 1 + 1e-6)).any()
+
+
+Sample = dict[str, Column]
 
 
 def sample_size(width: int) -> int:
     return max(FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // width))
 
 
-def sample_columns(relation: str | None, cells: Cells, database: Database) -> list[Column]:
-    """Of a relation or, with None, of the source's table in memory. Empty if there are no rows."""
-    source = cells.source
-    most = sample_size(len(source.names))
-    with source.reading():
-        found = (relation is None and _in_memory(source, most)) or _by_query(relation, source, most, database)
-    columns = [[(text or "").strip() for text in column] for column in found]
-    rows = len(columns[0]) if columns else 0
-    if not rows or (source.has_blank_rows and rows < most and not any(map(any, columns))):
-        return []
-    missing = {*NO_LABEL, *cells.na}
-    numbers = _numbers({text for column in columns for text in column}, cells, database)
-    return [
-        Column(name, [t for t in texts if t.lower() not in missing], np.array([numbers[text] for text in texts]))
-        for name, texts in zip(source.names, columns, strict=True)
-    ]
+def sample_columns(names: Sequence[str], columns: Sequence[pa.Array], part: Part, na: Sequence[str]) -> Sample:
+    """The first rows of a part's columns, all read as text. They are parsed together, as a table may have thousands."""
+    if not names:
+        return {}
+    rows = len(columns[0])
+    cells = trimmed(as_text(pa.concat_arrays([_as_text(column) for column in columns]), "replace"))
+    numbers = CellReader(part, na).numbers(cells)
+    known = np.where(nulls(numbers), np.nan, values(numbers)).reshape(-1, rows)
+    texts = with_nulls(cells, is_among(cells, [*NO_LABEL, *na])).to_pylist()
+    return {
+        name: Column(name, list(filter(None, texts[index * rows : (index + 1) * rows])), known[index])
+        for index, name in enumerate(names)
+    }
 
 
-def _in_memory(source: Source, most: int) -> list[Sequence[str | None]] | None:
-    """None unless all columns are numbers or text. Opening DuckDB takes longer than scoring a small table."""
-    if source.arrow is None or not all(is_numeric(kind) or kind == TEXT for kind in source.types):
+def _as_text(column: pa.Array) -> pa.Array:
+    if column.type == TEXT:
+        return column
+    if item_type(column.type) is not None:  # A list may hold a whole vocabulary, and a few rows show its width.
+        items, lengths = flatten(column[:FEWEST_ROWS])
+        words = iter(as_text(items, "replace").to_pylist() if not pa.types.is_nested(items.type) else ())
+        lists = [None if n == MISSING else f"[{', '.join(w or 'null' for w in islice(words, n))}]" for n in lengths]
+        return from_texts(lists + [None] * (len(column) - len(lists)))
+    if pa.types.is_nested((column := decoded(column)).type) or column.nbytes > _MOST_BYTES:
+        return pa.nulls(len(column), TEXT)
+    return as_text(column, "replace")
+
+
+def longer(first: Sample, second: Sample) -> Sample:
+    """The first sample, followed by the second if the first is short."""
+    if not first or not second:
+        return first or second
+    if rows_in(first) >= sample_size(len(first)):
+        return first
+    return {
+        name: Column(name, column.texts + second[name].texts, np.concatenate([column.numbers, second[name].numbers]))
+        for name, column in first.items()
+    }
+
+
+def rows_in(sample: Sample) -> int:
+    return len(next(iter(sample.values())).numbers) if sample else 0
+
+
+def fingerprint(sample: Sample) -> int | None:
+    """A hash that the same rows have in any format, or None if they are too few or too alike to tell anything."""
+    numbers = np.nan_to_num([column.numbers for column in sample.values()], nan=np.inf).T
+    if len({row.tobytes() for row in numbers}) < _FEWEST_TELLING_ROWS:
         return None
-    return [column.cast(pa.large_string()).to_pylist() for column in source.arrow.slice(0, most).columns]
-
-
-def _by_query(relation: str | None, source: Source, most: int, database: Database) -> list[Sequence[str | None]]:
-    def as_text(index: int, sql_type: str) -> str:
-        """A list may hold a whole vocabulary, and a few rows show its width."""
-        text = Source.column(index) + f"::{TEXT}" * (sql_type != TEXT)
-        return f"CASE WHEN row_number() OVER () <= {FEWEST_ROWS} THEN {text} END" if is_list(sql_type) else text
-
-    row = ", ".join(as_text(index, sql_type) for index, sql_type in enumerate(source.types))
-    return list(zip(*database.rows(f"SELECT {row} FROM (FROM {relation or source.sql} LIMIT {most})"), strict=True))
-
-
-def _numbers(texts: set[str], cells: Cells, database: Database) -> dict[str, float]:
-    """NaN for what is no number. Only doubtful cells need the full rules, whose SQL is slow to prepare."""
-    numbers, doubtful, may_be_plain = dict.fromkeys(texts, math.nan), [], cells.may_be_plain
-    for text in texts:
-        if may_be_plain and _PLAIN.fullmatch(text):
-            numbers[text] = float(text)
-        elif _DOUBTFUL.fullmatch(text):
-            doubtful.append(text)
-    if doubtful:
-        number = f"coalesce({cells.number_in('cell')}, 'nan')"
-        numbers.update(database.rows(f"SELECT cell, {number} FROM unnest([{literals(doubtful)}]) AS _(cell)"))
-    return numbers
+    words = [text for column in sample.values() if not column.is_numeric for text in column.texts]
+    return hash((numbers.tobytes(), *as_keys(from_texts(words)).to_pylist()))

@@ -25,7 +25,7 @@ from logloss.sources.tables.export import loss_rows
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.request import Request
 from logloss.sources.tables.scan import Chunk, Scan
-from logloss.sources.tables.stream import Counts, NotPlain
+from logloss.sources.tables.stream import Counts
 from logloss.sources.tables.table import Table
 
 Progress = Callable[[int, float], None]
@@ -150,7 +150,7 @@ def _with_classes(proba: Pick, classes: Sequence[Any]) -> dict[str, Any]:
 
 def _model_names(tables: Sequence[Table], layout: Layout, given: Sequence[str]) -> tuple[str, ...]:
     def place(index: int) -> str:
-        return tables[index].name if tables[index].sources[0].arrow is None else f"table {index + 1}"
+        return f"table {index + 1}" if tables[index].parts[0].in_memory else tables[index].name
 
     by_place = [f"{place(model.proba.table)}: {abbreviated(model.proba.names)}" for model in layout.models]
     for names in (given, [model.name for model in layout.models], by_place):  # Think of old/test.csv and new/test.csv.
@@ -168,10 +168,9 @@ def read_tables(
     progress: Progress | None = None,
     append: Append | None = None,
 ) -> Pass:
-    """Read every row once, or twice if the quick way of reading cells turns out not to serve."""
-
-    def read_all() -> Pass:
-        state, done, length = None, 0, 0
+    """Read every row once."""
+    state, done = None, 0
+    with Scan(tables, layout, request) as scan:
         for chunk in scan:
             with _naming_places(scan, chunk):
                 batch = _batch(chunk, layout, options)
@@ -179,18 +178,11 @@ def read_tables(
                 state = work(batch) if state is None else state.merge(work(batch))
             if append and batch.out is not None:
                 append(loss_rows(scan, chunk, batch.out))
-            done, length = done + len(chunk), int(chunk.positions[0][-1]) + 1
+            done += len(chunk)
             if progress:
                 progress(done, chunk.progress)
-        files = zip(scan.numberings[0].starts, (source.name for source in tables[0].sources), strict=True)
-        return Pass(state, scan.counts, tuple(files), length)
-
-    with Scan(tables, layout, drop_missing=request.get("drop_missing", False)) as scan:
-        if append is None:
-            with contextlib.suppress(NotPlain):
-                return read_all()
-        scan.restart()
-        return read_all()
+    files = zip(scan.numberings[0].starts, (part.name for part in tables[0].parts), strict=True)
+    return Pass(state, scan.counts, tuple(files), scan.numberings[0].length)
 
 
 @contextlib.contextmanager

@@ -1,30 +1,55 @@
-"""Sources with the same columns, end to end, and the ways to name those columns."""
+"""Parts with the same columns, end to end: their rows that meet the condition, and the ways to name their columns."""
 
 import difflib
 import fnmatch
 import functools
-import math
 import os
-import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from logloss.core.errors import InputError
 from logloss.core.phrases import listed
+from logloss.sources.files.arrays import from_numpy
 from logloss.sources.files.database import Database
 from logloss.sources.files.formats import open_file
 from logloss.sources.files.header import Names, folded
-from logloss.sources.files.paths import expand
-from logloss.sources.files.source import TEXT, Source
-from logloss.sources.tables.cells import NO_LABEL, Cells
-from logloss.sources.tables.frames import open_frame
+from logloss.sources.files.numbers import NO_LABEL
+from logloss.sources.files.part import Hints, Part, reading
+from logloss.sources.files.paths import KEEP_ONE, check_together, expand
+from logloss.sources.tables.cells import CODED_TEXT, FLOAT, TEXT, CellReader, decoded, is_numeric
+from logloss.sources.tables.contents import Content, contents_of
+from logloss.sources.tables.frames import Frame
+from logloss.sources.tables.lists import item_type
 from logloss.sources.tables.request import Columns, Request, as_list
-from logloss.sources.tables.sample import Column, sample_columns
+from logloss.sources.tables.sample import FEWEST_ROWS, Sample, fingerprint, longer, rows_in, sample_columns, sample_size
+from logloss.sources.tables.texts import as_text
 
-EVERY_ROW = "true"
-_ALL_MISSING = '"NULL"'  # DuckDB's type for such a column
+BATCH_CELLS = 1 << 20
+_PLAIN_TYPES = {pa.string_view().id: TEXT, pa.large_string().id: TEXT, pa.binary_view().id: pa.large_binary()}
+
+Positions = range | NDArray[np.integer[Any]]
+
+
+class Condition(Protocol):
+    """Chooses rows by the cells of the columns called `names`. As text, it is what the user wrote."""
+
+    names: Sequence[str]
+
+    def select(self, part: Part, columns: Sequence[pa.Array], rows: range) -> NDArray[np.int64]:
+        """The indexes of the rows that count, among those at these positions."""
+
+
+class Selection(NamedTuple):
+    """The rows of one batch that meet the condition, each with its position in its part."""
+
+    columns: Sequence[pa.Array]
+    positions: Positions
+    length: int  # The batch had this many rows.
+    progress: float
 
 
 def paths_in(source: Any) -> list[str]:
@@ -46,9 +71,7 @@ def parts_of(source: Any) -> list[Any]:
     parts = _expanded(source)
     if not parts:
         raise InputError("There are no files to read.")
-    for path, times in Counter(os.path.realpath(part) for part in parts if isinstance(part, str)).most_common(1):
-        if times > 1:
-            raise InputError(f"{os.path.basename(path)} is named twice, so its rows would count twice.")
+    check_together([part for part in parts if isinstance(part, str)])
     return parts
 
 
@@ -57,45 +80,80 @@ def name_of(names: Sequence[str]) -> str:
 
 
 class Table:
-    """A path, a pattern, a table in memory, or a list of them."""
+    """A path, a pattern, a table in memory, or a list of them, as one table. Columns match by name across its parts."""
 
     def __init__(self, source: Any, database: Database, request: Request) -> None:
         self.database = database
         self.na = [word.strip().lower() for word in as_list(request.get("na"))]
-        self.sources = [
+        self.parts: list[Part] = [
             open_file(part, database, request.get("encoding"), request.get("sheet"))
             if isinstance(part, str)
-            else open_frame(part, database)
+            else Frame(part)
             for part in parts_of(source)
         ]
-        self.condition = EVERY_ROW
-        self.relations = {source: source.sql for source in self.sources}  # what the condition is applied to
-        self.names = self.sources[0].names
-        self.name = name_of([source.name for source in self.sources])
+        self.condition: Condition | None = None
+        self.names = self.parts[0].names
+        self.name = name_of([part.name for part in self.parts])
+        self._refuse_copies([part for part in self.parts if not part.in_memory])
 
-    def cells(self, source: Source) -> Cells:
-        return Cells(source, self.na)
+    def _refuse_copies(self, files: Sequence[Part]) -> None:
+        """A copy starts with the same rows, whatever its name and format, and even if one has grown since."""
+        seen: dict[int, Part] = {}
+        for part in files if len(files) > 1 else ():
+            mark = fingerprint(self._sample_of(part, FEWEST_ROWS))
+            if mark is not None and (first := seen.setdefault(mark, part)) is not part:
+                problem = f"{part.name} starts with the same rows as {first.name}, so they would count twice."
+                raise InputError(problem, KEEP_ONE)
 
-    def matching(self, source: Source) -> str:
-        """SQL for the rows of a source that meet the condition."""
-        return f"(FROM {self.relations[source]} WHERE {self.condition})"
+    def select(
+        self, part: Part, columns: Sequence[int], size: int, hints: Hints | None = None, *, filtered: bool = True
+    ) -> Iterator[Selection]:
+        """A part's rows that meet the condition, or all of them. Every reading of a table goes through here."""
+        condition = self.condition if filtered else None
+        tested = [index_in(part, name) for name in condition.names] if condition else []
+        wanted, start = list(dict.fromkeys([*columns, *tested])), 0
+        hints = {column: kind for column, kind in (hints or {}).items() if column not in tested}
+        with reading(part.name):
+            for stored, progress in part.read(wanted, size, hints):
+                found, length = dict(zip(wanted, map(_plain, stored), strict=True)), len(stored[0])
+                chosen, positions = [found[column] for column in columns], range(start, start + length)
+                kept = condition.select(part, [found[column] for column in tested], positions) if condition else None
+                if kept is None or len(kept) == length:
+                    yield Selection(chosen, positions, length, progress)
+                else:
+                    indexes = from_numpy(kept)
+                    yield Selection([column.take(indexes) for column in chosen], start + kept, length, progress)
+                start += length
 
     @functools.cached_property
-    def sample(self) -> dict[str, Column]:
+    def sample(self) -> Sample:
         if sample := self.first_rows():
             return sample
-        meeting = "" if self.condition == EVERY_ROW else f" that meet {self.condition}"
-        raise InputError(f"There are no rows{meeting}.", place=self.name)
+        raise InputError(f"There are no rows{f' that meet {self.condition}' * bool(self.condition)}.", place=self.name)
 
-    def first_rows(self) -> dict[str, Column]:
-        """Of each column that has a name. Empty if no row meets the condition."""
-        for source in self.sources:
-            relation = None if self.condition == EVERY_ROW else self.matching(source)
-            if columns := sample_columns(relation, self.cells(source), self.database):
-                found = {name: source.names.positions(name) for name in self.names if name}
-                absent = Column("", [], columns[0].numbers * math.nan)  # reading it will name the file that lacks it
-                return {name: replace(columns[at[0]] if at else absent, name=name) for name, at in found.items()}
-        return {}
+    def first_rows(self) -> Sample:
+        """The sample of each column that has a name. It is empty if no row meets the condition."""
+        sample: Sample = {}
+        for part in self.parts:
+            if room := sample_size(len(self.names)) - rows_in(sample):
+                sample = longer(sample, self._sample_of(part, room))
+        return sample
+
+    def _sample_of(self, part: Part, most: int) -> Sample:
+        found = {name: part.names.positions(name) for name in self.names if name}
+        columns = [positions[0] for positions in found.values() if positions] or [0]
+        size = max(most, BATCH_CELLS // len(columns) // 16) if self.condition else most
+        sample: Sample = {}
+        for selection in self.select(part, columns, size):
+            if rows := min(len(selection.positions), most - rows_in(sample)):
+                stored = iter(selection.columns)
+                # A column that this part lacks is empty here, and reading it will name the part.
+                cells = [next(stored)[:rows] if positions else pa.nulls(rows) for positions in found.values()]
+                with reading(part.name):
+                    sample = longer(sample, sample_columns(list(found), cells, part, self.na))
+            if rows_in(sample) >= most:
+                break
+        return sample
 
     def has(self, name: str) -> bool:
         return bool(self.names.positions(name))
@@ -116,46 +174,78 @@ class Table:
             raise InputError(f"A column comes twice among {listed(found)}.", place=self.name)
         return found
 
-    def types_of(self, name: str) -> set[str]:
-        return {source.types[index_in(source, name)] for source in self.sources}
+    def types_of(self, name: str) -> set[pa.DataType]:
+        return {self.stored_type(part, name) for part in self.parts}
 
-    def shared_type(self, name: str) -> str:
-        """A column's type if all the sources agree on it; otherwise it is compared as text."""
-        types = self.types_of(name) - {_ALL_MISSING} or {TEXT}
-        if len(types) > 1 and all(re.fullmatch(r"U?(TINYINT|SMALLINT|INTEGER)|BIGINT|DOUBLE", kind) for kind in types):
-            return "DOUBLE" if "DOUBLE" in types else "BIGINT"  # pandas makes floats of a part that has a gap
-        return types.pop() if len(types) == 1 else TEXT
+    @staticmethod
+    def stored_type(part: Part, name: str) -> pa.DataType:
+        kind = _plain_type(part.types[index_in(part, name)])
+        return kind.value_type if pa.types.is_dictionary(kind) else kind
 
-    def holds_numbers(self, name: str) -> bool:
-        """Whether text is all numbers. Judged on every row, lest a late word be dropped. Codes like 007 stay text."""
-        if self.shared_type(name) != TEXT:
-            return False
-        for source in self.sources:
-            index = index_in(source, name)
-            is_code = f"regexp_full_match({Source.column(index)}::{TEXT}, '0[0-9]+|[0-9]{{16,}}')"
-            other = f"FROM {source.sql} WHERE {self.cells(source).number(index)} IS NULL OR {is_code} LIMIT 1"
-            with source.reading():
-                if self.database.rows(f"SELECT 1 {other}"):
-                    return False
-        return True
+    def shared_type(self, name: str) -> pa.DataType:
+        """The type in which all the parts' values can be compared: a numeric one if there is one, or else text."""
+        types = self.types_of(name) - {pa.null()}
+        if not types or not all(map(is_numeric, types)):
+            return TEXT
+        if len(types) == 1:
+            return types.pop()
+        if types & {pa.bool_(), pa.uint64()}:
+            return TEXT
+        return (
+            FLOAT if any(map(pa.types.is_floating, types)) else pa.int64()
+        )  # pandas makes floats of a part with a gap.
+
+    def precision(self, name: str) -> pa.DataType:
+        """The floats that a column or its lists are read as. Narrow ones stay so, as `eps="auto"` depends on it."""
+        types = {item_type(kind) or kind for kind in self.types_of(name)} - {pa.null()}
+        return types.pop() if types in ({pa.float16()}, {pa.float32()}) else FLOAT
+
+    def contents(self, name: str) -> frozenset[Content]:
+        """What the cells of a column look like, judged on every row."""
+        found = (contents_of(CellReader(part, self.na), column) for part, column in self._batches(name, False))
+        return frozenset().union(*found)
 
     def distinct(self, name: str, filtered: bool = True) -> Iterator[str]:
         """A column's values as text, each once, as far into the table as the caller goes."""
         seen: set[str] = set()
         missing = {*NO_LABEL, *self.na}
-        for source in self.sources:
-            rows = self.matching(source) if filtered else source.sql
-            query = f"SELECT {Source.column(index_in(source, name))}::{TEXT} FROM {rows}"
-            with source.reading():
-                for batch in self.database.batches(query, 1 << 17):
-                    texts = (value.strip() for value in batch[0].unique().to_pylist() if value)
-                    fresh = [text for text in dict.fromkeys(texts) if text not in seen and text.lower() not in missing]
-                    seen.update(fresh)
-                    yield from fresh
+        for part, column in self._batches(name, filtered):
+            with reading(part.name):
+                texts = (text.strip() for text in as_text(column).unique().to_pylist() if text)
+            fresh = [text for text in dict.fromkeys(texts) if text not in seen and text.lower() not in missing]
+            seen.update(fresh)
+            yield from fresh
+
+    def _batches(self, name: str, filtered: bool) -> Iterator[tuple[Part, pa.Array]]:
+        for part in self.parts:
+            index = index_in(part, name)
+            for selection in self.select(part, [index], BATCH_CELLS // 4, {index: CODED_TEXT}, filtered=filtered):
+                yield part, selection.columns[0]
+
+    def cell(self, part: Part, row: int, name: str) -> str:
+        """The text of one cell, for a message."""
+        for selection in self.select(part, [index_in(part, name)], BATCH_CELLS // 16, filtered=False):
+            if row in selection.positions:
+                cell = decoded(selection.columns[0].slice(row - selection.positions[0], 1))
+                return str(as_text(cell, "replace")[0].as_py() or "")
+        return ""
 
 
-def index_in(source: Source, name: str) -> int:
-    return index_of(name, source.names, source.name)
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    """A type that Arrow's functions take. Many have no code for views or for the types of other libraries."""
+    if isinstance(kind, pa.BaseExtensionType) and kind != pa.uuid():
+        return _plain_type(kind.storage_type)
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(pa.int32(), _plain_type(kind.value_type))
+    return _PLAIN_TYPES.get(kind.id, kind)
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    return column if column.type == (kind := _plain_type(column.type)) else column.cast(kind)
+
+
+def index_in(part: Part, name: str) -> int:
+    return index_of(name, part.names, part.name)
 
 
 def index_of(name: str, names: Names, place: str) -> int:

@@ -1,0 +1,69 @@
+"""The columns that a layout needs, each with the way in which it is read."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import pyarrow as pa
+
+from logloss.sources.tables.cells import CODED_TEXT, FLOAT, CellReader
+from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.table import Table
+
+Kind = Literal["number", "numeric truth", "label", "group", "cluster", "id", "stored"]
+INDEX = ""  # This name, which no column goes by, stands for a pandas index.
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column of one table, read in one way."""
+
+    table: int
+    name: str
+    kind: Kind
+    list_width: int | None = None
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("number", "numeric truth")
+
+    @property
+    def hint(self) -> pa.DataType | None:
+        """What a format may turn the column's text into by itself."""
+        if self.is_number:
+            return None if self.list_width else FLOAT
+        return CODED_TEXT if self.kind in ("label", "group") else None
+
+    def reader(self, table: Table, cells: CellReader) -> Callable[[pa.Array], pa.Array]:
+        if self.kind == "stored":
+            return lambda column: column
+        if self.list_width:
+            return partial(cells.lists, precision=table.precision(self.name), width=self.list_width)
+        if self.is_number:
+            return partial(
+                cells.numbers if self.kind == "number" else cells.truth, precision=table.precision(self.name)
+            )
+        if self.kind == "id":
+            return cells.ids
+        return partial(cells.labels if self.kind == "label" else cells.keys, shared=table.shared_type(self.name))
+
+
+def fields_of(pick: Pick | None, kind: Kind) -> list[Field]:
+    return [Field(pick.table, name, kind, pick.list_width) for name in pick.names] if pick else []
+
+
+def truth_fields(layout: Layout, pick: Pick) -> list[Field]:
+    return fields_of(pick, "numeric truth" if layout.truth_is_numbers else "label")
+
+
+def all_fields(layout: Layout) -> list[Field]:
+    def each() -> Iterator[Field]:
+        yield from truth_fields(layout, layout.truth)
+        yield from (field for model in layout.models for field in fields_of(model.proba, "number"))
+        yield from fields_of(layout.weight, "number")
+        yield from (field for pick in layout.by for field in fields_of(pick, "group"))
+        yield from (field for pick in layout.cluster for field in fields_of(pick, "cluster"))
+        yield from (field for pick in layout.ids for field in fields_of(pick, "id"))
+
+    return list(dict.fromkeys(each()))

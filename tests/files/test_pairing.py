@@ -1,0 +1,81 @@
+"""Columns that two tables share show whether their rows belong together."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from files.expected import loss, refusal
+from oracle import nats
+
+from logloss import InputError, compare_table
+
+pytestmark = pytest.mark.usefixtures("small_batches")
+
+RANDOM, N = np.random.default_rng(0), np.arange(4000)
+P = RANDOM.uniform(0.01, 0.99, len(N)).round(6)
+Y = (RANDOM.random(len(N)) < P) * 1
+RIGHT = nats(*np.where(Y, P, 1 - P))
+SHUFFLED, LATE_SWAP = RANDOM.permutation(N), np.r_[N[:-2], N[-1], N[-2]]
+SHARED = {"filename": [f"{n}.png" for n in N], "user": N // 3 + N % 2, "site": N % 3, "income": RANDOM.random(len(N))}
+
+
+def saved(path, table, **keywords):
+    getattr(pd.DataFrame(table), f"to_{path.suffix[1:]}")(path, **{"index": False} | keywords)
+    return path
+
+
+@pytest.mark.parametrize("name", SHARED)
+@pytest.mark.parametrize("order", [SHUFFLED, LATE_SWAP])
+def test_a_shared_column_in_another_order(name, order, tmp_path):
+    table = pd.DataFrame({name: SHARED[name], "p": P})
+    first = saved(tmp_path / "a.csv", table.assign(label=Y))
+    assert compare_table(first, saved(tmp_path / "b.parquet", table), proba="p").models[1].log_loss == RIGHT
+    second = saved(tmp_path / "b.parquet", table.iloc[order])
+    with pytest.raises(InputError, match=f"disagree on '{name}'.*another order"):
+        compare_table(first, second, proba="p")
+    assert compare_table(first, second, proba="p", id="").rows == len(N)
+
+
+@pytest.mark.parametrize("suffix", [None, "csv", "parquet"])
+@pytest.mark.parametrize("order", [SHUFFLED, slice(None, None, -1)])
+def test_a_pandas_index_in_another_order(suffix, order, tmp_path):
+    tables = [pd.DataFrame({"label": Y, "p": P}), pd.DataFrame({"q": 0.1 + 0.8 * P}).iloc[order]]
+    if suffix:
+        index = suffix == "csv" or None
+        tables = [saved(tmp_path / f"{n}.{suffix}", table, index=index) for n, table in enumerate(tables)]
+    with pytest.raises(InputError, match="their index"):
+        compare_table(*tables)
+
+
+def test_the_same_predictions_in_another_order():
+    with pytest.raises(InputError, match=r"'p'.*another order"):
+        compare_table({"label": Y, "p": P}, {"p": P[SHUFFLED]})
+
+
+def test_columns_that_differ_between_models_are_no_disagreement():
+    first = {"label": Y, "p": P, "rank": N, "pred": Y, "seconds": 2 + P, "model": ["a"] * len(N)}
+    second = {"p": 0.1 + 0.8 * P, "rank": SHUFFLED, "pred": Y[SHUFFLED], "seconds": 3 + P, "model": ["b"] * len(N)}
+    assert compare_table(first, second, proba="p").models[0].log_loss == RIGHT
+
+
+@pytest.mark.parametrize("name", ["label", "y_true"])
+@pytest.mark.parametrize("words", [np.array([0, 1]), np.array(["ham", "spam"])])
+def test_a_label_in_the_predictions_must_fit_the_truth_file(name, words, tmp_path):
+    keywords = {"truth_file": {"id": N, "label": words[Y]}, "pos_label": words[1].item()}
+
+    def predictions(labels):
+        return saved(tmp_path / "p.csv", pd.DataFrame({"id": N, name: labels, "p": P}).iloc[SHUFFLED])
+
+    for harmless in (words[Y], words[(P > 0.5) * 1], np.where(N % 9, words[Y], None), -1):
+        assert loss(predictions(harmless), **keywords) == RIGHT
+    message = refusal(predictions(words[Y ^ (N == 3000)]), **keywords)
+    assert re.search("row 3000 and .*: The files disagree on the truth", message)
+
+
+def test_a_repeated_id_without_a_join(tmp_path, monkeypatch):
+    monkeypatch.setattr("logloss.sources.tables.join.MOST_HASHES", 1000)
+    table = pd.DataFrame({"id": N, "label": Y, "p": P})
+    first, again = saved(tmp_path / "a.parquet", table), saved(tmp_path / "b.csv", table[3000:3002].astype(float))
+    assert loss(first, id="id") == RIGHT
+    assert "b.csv, line 2: 2 duplicate ids: '3000', '3001'" in refusal([first, again], id="id")
