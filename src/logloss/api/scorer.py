@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from logloss.api.metrics import log_loss
-from logloss.core.class_rules import PADDING
+from logloss.core.class_rules import PADDING, VOID
 from logloss.core.classes import Classes, Reason
 from logloss.data.codes import as_objects, encode
 from logloss.data.containers import read
@@ -62,7 +62,7 @@ def _unseen(known: list[Any], y_true: Any) -> list[Any]:
     return [
         label
         for label in as_objects(coded.levels[coded.present()])
-        if label not in (None, PADDING)
+        if label not in (None, PADDING, VOID)
         and columns.column_of(label) is None
         and isinstance(label, str) == isinstance(known[0], str)
         and not (isinstance(label, float) and label % 1)

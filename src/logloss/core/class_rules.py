@@ -9,19 +9,21 @@ from logloss.core.classes import Classes, Reason, Unseen
 from logloss.core.errors import Fix, InputError, Option, choose_one
 from logloss.core.names import (
     class_names,
+    hints_at_negative,
     is_plain_range,
     match_columns,
     misplaced,
     name_key,
     named_positive,
     pair_columns,
+    side_of,
     spells_fraction,
 )
 from logloss.core.options import Options, labels_in
 from logloss.core.pairing import Names, real_names, truth_columns
 from logloss.core.phrases import listed
 
-PADDING = -100
+PADDING, VOID = -100, 255  # These labels usually mark what is to be left out: of a text, and of an image.
 SPARE_LABELS = 1000  # So many labels beyond the number of classes are a mistake, whatever the rest of them are.
 
 _SAY_CLASSES = Fix("Pass {classes=} with the class of each column, in the columns' order.")
@@ -164,6 +166,9 @@ def _from_names(evidence: Evidence) -> Classes | None:
         names = evidence.names if evidence.width > 1 else (evidence.complement, *evidence.names)
         if matched := match_columns(evidence.labels, names):
             return Classes(tuple(Unseen((name,)) for name in matched), Reason.NAMES)
+        sides, pair = list(map(side_of, names)), plain_pair(evidence.labels)
+        if pair and evidence.labels and sides in ([0, 1], [1, 0]):
+            return Classes(tuple(_spelt_as_seen(pair)[side or 0] for side in sides), Reason.NAMES)
     positive = named_positive(evidence.labels, evidence.names[0]) if evidence.width == 1 else None
     return None if positive is None else Classes((Unseen(), positive), Reason.NAMES)
 
@@ -184,14 +189,22 @@ def _from_labels_option(width: int, options: Options, policy: Policy) -> Classes
 
 def _by_position(evidence: Evidence, options: Options, policy: Policy) -> Classes:
     """The classes from the labels alone, so long as nothing else in the data contradicts their order."""
-    if policy.heeds_names and PADDING in evidence.labels:
-        return Classes(range(evidence.class_count), Reason.NUMBERS)  # Padding is no class, so its row is named.
+    if policy.heeds_names and _has_filler(evidence):
+        return Classes(range(evidence.class_count), Reason.NUMBERS)  # It is no class, so scoring names its row.
     classes = _in_sorted_order(evidence, policy) or _as_numbers(evidence, options, policy) or _as_pair(evidence)
     if classes is None:
         return _with_strays(evidence)
     if policy.heeds_names:
         _check_no_other_order(classes, evidence)
+    if evidence.width == 1 and evidence.names and hints_at_negative(evidence.names[0]):
+        return dataclasses.replace(classes, doubtful=True)
     return classes
+
+
+def _has_filler(evidence: Evidence) -> bool:
+    labels = evidence.labels
+    among_small = evidence.class_count <= VOID and all(x == VOID or (_is_whole(x) and x < VOID // 2) for x in labels)
+    return PADDING in labels or (VOID in labels and among_small)
 
 
 def _in_sorted_order(evidence: Evidence, policy: Policy) -> Classes | None:
@@ -220,7 +233,11 @@ def _as_numbers(evidence: Evidence, options: Options, policy: Policy) -> Classes
 
 def _as_pair(evidence: Evidence) -> Classes | None:
     pair = plain_pair(evidence.labels) if evidence.class_count == 2 else None
-    return pair and Classes(tuple(Unseen((x,)) if isinstance(x, str) else x for x in pair), Reason.PAIR)
+    return pair and Classes(_spelt_as_seen(pair), Reason.PAIR)
+
+
+def _spelt_as_seen(labels: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(Unseen((label,)) if isinstance(label, str) else label for label in labels)
 
 
 def plain_pair(labels: Sequence[Any]) -> tuple[Any, Any] | None:

@@ -4,14 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from logloss.core.class_rules import PADDING
-from logloss.core.errors import Fix, InputError
+from logloss.core.class_rules import PADDING, VOID
+from logloss.core.errors import Fix, InputError, Option
 from logloss.core.phrases import listed
 from logloss.core.tolerances import RANGE_SLACK
 from logloss.data.batch import SWAPPED, Batch, swapped_arguments
 from logloss.data.blocks import Array, Rows, has_fraction
 from logloss.data.codes import Coded, as_objects
 from logloss.data.predictions import Predictions
+from logloss.data.scales import what_values_are
+
+_NEARBY_VALUES = 2**14
 
 
 def describe(batch: Batch, predictions: Predictions, row: int) -> InputError:
@@ -64,6 +67,15 @@ def _unknown_label(predictions: Predictions, label: Any) -> InputError:
         return InputError(
             f"The label {PADDING} usually marks padding.", Fix("Pass {ignore=} to leave its rows out.", ignore=PADDING)
         )
+    if label == VOID and len(predictions.classes.labels) <= VOID:
+        return InputError(
+            f"The label {VOID} usually marks void pixels, and no column stands for it.",
+            Fix(
+                "Pass {ignore=} to leave its rows out or, if it is a class, name the columns' classes with {}.",
+                Option("pos_label", VOID) if predictions.width == 1 else Option("classes"),
+                ignore=VOID,
+            ),
+        )
     if predictions.width == 1:
         return InputError(
             f"The label {label!r:.60} is neither of the two classes that a single column stands for ({classes}).",
@@ -103,7 +115,10 @@ def _value_fault(predictions: Predictions, row: int) -> InputError | None:
     total = sum(values.tolist())
     if predictions.scale == "scores":
         if fault := first((values < -RANGE_SLACK) | np.isinf(values)):
-            return InputError(f"{fault}, which cannot be renormalized.", Fix("For logits, pass {logits=True} instead."))
+            return InputError(
+                f"{fault}, which cannot be renormalized.",
+                Fix("{} Leave out {renormalize=True} unless that names it.", _scale_hint(predictions, row)),
+            )
         return (
             None if 0 < total < np.inf else InputError(f"The values sum to {total:g}, which cannot be rescaled to 1.")
         )
@@ -121,20 +136,11 @@ def _value_fault(predictions: Predictions, row: int) -> InputError | None:
 
 
 def _scale_hint(predictions: Predictions, row: int) -> str:
-    near = predictions.values[max(row - 1000, 0) : row + max(1, 1000 // predictions.width)][
-        -max(2, 2**16 // predictions.width) :
-    ]
-    near = near[np.isfinite(near).reshape(len(near), -1).all(axis=1)].astype(np.float64)
-    logits = Fix("If these are logits or log-probabilities, pass {logits=True}.")
-    if near.size == 0 or near.min() < -RANGE_SLACK or near.max() > 100 + RANGE_SLACK:
-        return logits
-    if predictions.form in ("labelled", "distribution"):
-        if np.allclose(near.sum(axis=1), 100, atol=2):
-            return Fix("These look like percentages: divide them by 100, or pass {renormalize=True}.")
-        return Fix("If these are counts or scores, pass {renormalize=True}. {}", logits)
-    if near.max() > 10:
-        return "These look like percentages: divide them by 100."
-    return Fix("{} If they are percentages, divide them by 100.", logits)
+    """What values outside [0, 1] are, going by the rows around this one."""
+    rows = max(2, _NEARBY_VALUES // predictions.width)
+    near = predictions.part(slice(max(row - rows // 2, 0), row + rows // 2)).without_ignored()
+    counted = near.truth[:] != near.ignore if near.form == "multilabel" else np.True_
+    return what_values_are(np.where(counted, near.values[:], np.nan), near.form in ("labelled", "distribution"))
 
 
 def _all_whole(predictions: Predictions) -> bool:

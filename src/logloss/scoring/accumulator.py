@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 from logloss.backends.interface import Totals
+from logloss.core.errors import about_model
 from logloss.core.spec import Spec
-from logloss.data.batch import Batch, swapped_arguments
+from logloss.data.batch import Batch
 from logloss.data.blocks import Array
 from logloss.data.grouping import WHOLE, Grouping
 from logloss.data.predictions import Predictions
@@ -124,8 +125,9 @@ class State(NamedTuple):
 
     def check(self) -> None:
         """Refuse what no one batch could show to be a mistake."""
-        if any(total.certain and total.soft for total in self.totals):
-            raise swapped_arguments()
+        for model, (total, classes) in enumerate(zip(self.totals, self.spec.classes, strict=True)):
+            with about_model(model):
+                total.check(classes)
 
     def results(self) -> list[Any]:
         """Each accumulator's result."""

@@ -1,14 +1,12 @@
 """The one path from a source's rows to results: settle the classes, score each batch, and merge what it adds."""
 
 import contextlib
-import dataclasses
 import functools
-import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Protocol
 
 from logloss.core.class_rules import Evidence, Policy
-from logloss.core.errors import Fix, InputError, about_model
+from logloss.core.errors import InputError
 from logloss.core.options import Options
 from logloss.core.spec import Spec
 from logloss.data.batch import Batch
@@ -42,9 +40,6 @@ def run(source: Source, options: Options, *accumulators: AccumulatorType) -> Sta
     state = accumulate(source, options, *accumulators)
     with _located(source):
         state.check()
-        for model in range(len(state.totals)):
-            with about_model(model):
-                _confirm_positive(source, state, model)
     return state
 
 
@@ -75,20 +70,3 @@ def _located(source: Source) -> Iterator[None]:
     except InputError as error:
         source.locate(error)
         raise
-
-
-def _confirm_positive(source: Source, state: State, model: int) -> None:
-    """Where it is in doubt which class a single column refers to, the other must not fit better."""
-    classes, totals = state.spec.classes[model], state.totals[model].sums
-    if not (classes.doubtful and totals.weight > 0 and totals.loss / totals.weight > math.log(2)):
-        return  # The two readings' losses add up to at least twice that of a coin.
-    swapped = list(state.spec.classes)
-    swapped[model] = dataclasses.replace(classes, labels=classes.labels[::-1])
-    other = accumulate(source, state.spec.with_classes(swapped)).totals[model].sums.loss
-    if other < totals.loss * (1 - 1e-12):
-        negative, positive = classes.names
-        raise InputError(
-            f"The loss is {totals.loss / totals.weight:.4g} if the column refers to {positive!r}, "
-            f"but {other / totals.weight:.4g} if it refers to {negative!r}.",
-            Fix("Pass {pos_label=} with the class that it refers to."),
-        )

@@ -12,7 +12,7 @@ import numpy as np
 
 from logloss import backends
 from logloss.backends.interface import Form
-from logloss.core.names import named_positive
+from logloss.core.names import hints_at_negative, named_positive
 from logloss.data.arrays import NATIVE, Data
 from logloss.data.blocks import Array
 from logloss.scoring.losses import TASK_CELLS
@@ -60,4 +60,4 @@ def quick_mean_of(truth: Data, values: Data, weights: Data | None, logits: bool)
 
 @functools.lru_cache(maxsize=64, typed=True)
 def _names_a_class(name: Hashable) -> bool:
-    return named_positive((0, 1), name) is not None
+    return named_positive((0, 1), name) is not None or hints_at_negative(name)

@@ -4,8 +4,11 @@ import math
 from typing import NamedTuple
 
 from logloss.backends.interface import Totals
-from logloss.core.errors import Fix, InputError
+from logloss.core.classes import Classes
+from logloss.core.errors import Fix, InputError, Option, choose_one
+from logloss.data.batch import swapped_arguments
 from logloss.data.predictions import Predictions
+from logloss.scoring.losses import total
 
 _MOST_TERMS = 256
 
@@ -18,17 +21,20 @@ class Total(NamedTuple):
         divides_by_rows: Whether the mean is over the rows, as some tools take it, and not over their weight.
         certain: Whether every probability is 0 or 1.
         soft: Whether some truth is a fraction. It is looked for only where the probabilities are certain.
+        other_loss: If it is in doubt which class a single column refers to, the summed loss were it the other.
     """
 
     sums: Totals
     divides_by_rows: bool
     certain: bool
     soft: bool
+    other_loss: float
 
     @classmethod
     def of(cls, predictions: Predictions, sums: Totals) -> "Total":
         certain = predictions.are_certain()
-        return cls(sums, predictions.divides_by_rows, certain, certain and predictions.has_soft_truth())
+        other_loss = total(predictions.reordered([1, 0])).loss if predictions.classes.doubtful else math.nan
+        return cls(sums, predictions.divides_by_rows, certain, certain and predictions.has_soft_truth(), other_loss)
 
     def merge(self, other: "Total") -> "Total":
         if self.divides_by_rows != other.divides_by_rows:
@@ -39,7 +45,20 @@ class Total(NamedTuple):
                 loss_terms=_two_terms(sums.loss, *sums.loss_terms),
                 weight_terms=_two_terms(sums.weight, *sums.weight_terms),
             )
-        return Total(sums, self.divides_by_rows, self.certain and other.certain, self.soft or other.soft)
+        certain, soft = self.certain and other.certain, self.soft or other.soft
+        return Total(sums, self.divides_by_rows, certain, soft, self.other_loss + other.other_loss)
+
+    def check(self, classes: Classes) -> None:
+        """Refuse what no one batch could show to be a mistake."""
+        if self.certain and self.soft:
+            raise swapped_arguments()
+        if classes.doubtful and (weight := self.sums.weight) > 0 and self.other_loss < self.sums.loss * (1 - 1e-12):
+            negative, positive = classes.names
+            raise InputError(
+                f"The loss is {self.sums.loss / weight:.4g} if the column refers to {positive!r:.40}, "
+                f"but {self.other_loss / weight:.4g} if it refers to {negative!r:.40}.",
+                choose_one([Option("pos_label", negative), Option("pos_label", positive)]),
+            )
 
     def sum(self) -> float:
         if self.sums.rows == 0:

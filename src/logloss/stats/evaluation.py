@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from logloss.core.classes import Classes
+from logloss.core.errors import Fix, InputError
 from logloss.core.spec import Spec
 from logloss.scoring.accumulator import Accumulator, Block
 from logloss.scoring.total import Total
@@ -46,6 +47,11 @@ class Evaluation(Accumulator):
 
 def _summarize(sums: LossSums, sample: Sample, classes: Classes, total: Total) -> Summary:
     total.mean()  # This refuses rows that have none.
+    if sums.cluster_keys > 1 and len(sums.clusters.result(without_keys=len(sums.by)) or ()) == total.sums.rows > 1:
+        raise InputError(
+            "No two rows agree on all the cluster keys, so each row would be a cluster of its own.",
+            Fix("Several keys make one cluster together. Give {cluster=} only the one whose rows are most alike."),
+        )
     figures = figures_of(sums, total.divides_by_rows, grouped=False)
     whole = summary_at(figures, 0, classes.names)
     notes = (

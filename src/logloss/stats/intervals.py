@@ -12,6 +12,7 @@ from logloss.data.blocks import Array
 
 LEAST_ROWS, LEAST_CLUSTERS = 10, 5  # with fewer, an interval is undefined
 _NORMAL_QUANTILE = 1.959963984540054
+_MOST_REACH = 2  # Hall's correction has no bound, and one odd cluster can throw it eight standard errors out.
 _ROUNDING = 16 * 2.0**-52  # a central moment smaller than this share of its raw terms is noise
 
 
@@ -65,7 +66,7 @@ def spread_of_clusters(moments: Sequence[Array], totals: Sequence[Array], group:
 
 
 def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
-    """Student's interval with Hall's correction for skewness. A noisy skew widens one side but narrows neither.
+    """Student's interval with Hall's correction for skewness. A noisy skew may widen a side, up to twofold.
 
     Identical losses give no interval: they only mean that the rare, costly row has not come yet.
     """
@@ -77,8 +78,13 @@ def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
         root = np.cbrt(1 + spread.skew * centred)
         return mean - spread.stderr * 3 * centred / (root * root + root + 1)  # type: ignore[no-any-return]
 
-    reach = quantile * spread.stderr if spread.skew_is_noisy else -np.inf
-    return np.minimum(bound(quantile), mean - reach), np.maximum(bound(-quantile), mean + reach)
+    low, high = bound(quantile), bound(-quantile)
+    if not spread.skew_is_noisy:
+        return low, high
+    reach = quantile * spread.stderr
+    return np.clip(low, mean - _MOST_REACH * reach, mean - reach), np.clip(
+        high, mean + reach, mean + _MOST_REACH * reach
+    )
 
 
 def _student_quantile(freedom: Array) -> Array:
@@ -100,7 +106,7 @@ def p_value(mean: Array, spread: Spread) -> Array:
     from scipy.special import stdtr
 
     t = mean / spread.stderr
-    weaker = np.maximum(np.minimum(np.abs(t), np.sign(t) * _symmetric(t, spread.skew)), 0.0)
+    weaker = np.maximum(np.minimum(np.abs(t), np.sign(t) * _symmetric(t, spread.skew)), np.abs(t) / _MOST_REACH)
     return np.where(spread.stderr > 0, 2 * stdtr(spread.freedom, -weaker), np.nan)
 
 

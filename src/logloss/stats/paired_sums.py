@@ -1,5 +1,6 @@
 """The sums that set models against each other on the same rows."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
@@ -7,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from logloss.backends.interface import InvalidRow
 from logloss.data.blocks import Array
 from logloss.scoring.accumulator import Block
 from logloss.scoring.losses import score_block
@@ -26,17 +28,19 @@ class PairedSums:
         moments: The moments of the differences, by group.
         clusters: Their totals by group and cluster.
         clip_effects: What each model's summed loss would gain under each of `OTHER_CLIPS`, with a row for each clip.
+        rescale_effects: What each model's summed loss would gain if its rows were rescaled to sum to 1.
     """
 
     moments: dict[Pair, GroupedSums]
     clusters: dict[Pair, GroupedSums]
     clip_effects: Array
+    rescale_effects: Array
 
     @classmethod
     def empty(cls, models: int) -> "PairedSums":
         pairs = list(itertools.combinations(range(models), 2))
         moments, clusters = ({pair: GroupedSums() for pair in pairs} for _ in range(2))
-        return cls(moments, clusters, np.zeros((len(OTHER_CLIPS), models)))
+        return cls(moments, clusters, np.zeros((len(OTHER_CLIPS), models)), np.zeros(models))
 
     def update(self, block: Block) -> None:
         for first, second in self.moments:
@@ -57,10 +61,20 @@ class PairedSums:
                     score_block(replace(predictions, eps=eps, convention=None), block.rows) for eps in OTHER_CLIPS
                 )
                 self.clip_effects[:, model] += [other.loss - scores.totals.loss for other in others]
+            if scores.totals.gap > 2 * predictions.epsilon:
+                with contextlib.suppress(InvalidRow):  # Other tools score rows that sum to 0, which have no rescaling.
+                    rescaled = score_block(replace(predictions, scale="scores", convention=None), block.rows)
+                    as_given = (
+                        score_block(replace(predictions, convention=None), block.rows)
+                        if predictions.convention
+                        else scores.totals
+                    )
+                    self.rescale_effects[model] += rescaled.loss - as_given.loss
 
     def merge(self, other: "PairedSums") -> "PairedSums":
         return PairedSums(
             {pair: sums.merge(other.moments[pair]) for pair, sums in self.moments.items()},
             {pair: sums.merge(other.clusters[pair]) for pair, sums in self.clusters.items()},
             self.clip_effects + other.clip_effects,
+            self.rescale_effects + other.rescale_effects,
         )

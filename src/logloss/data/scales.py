@@ -1,0 +1,57 @@
+"""Tell what values that are no probabilities are, and how to get the right loss from them."""
+
+import numpy as np
+
+from logloss.core.errors import Fix
+from logloss.data.blocks import Array
+
+_MOST_MARGIN = 0.35  # A bookmaker's implied probabilities sum to at most this much more than 1.
+_ROUNDING = 0.02
+
+_LOGITS = Fix("If they are logits, pass {logits=True}.")
+_PERCENTAGES = "If they are percentages, divide them by 100."
+_LOGARITHMS = "If they are log-probabilities, take the exponential of each."
+_AMERICAN = "These look like American odds: take 100 / (x + 100) of those above 0, and x / (x - 100) of those below"
+
+
+@np.errstate(all="ignore")
+def what_values_are(values: Array, share_a_row: bool) -> str:
+    """Advice on some rows of values. `share_a_row` says that each row's classes exclude each other.
+
+    Where the values do not tell the causes apart, each is named with its own fix, since the wrong fix would give a
+    plausible wrong number.
+    """
+    values = values.astype(np.float64)
+    if share_a_row:
+        values = values[~np.isnan(values).any(axis=1)]
+    known = values[np.isfinite(values)]
+    if known.size == 0:
+        return _LOGITS
+    if (np.abs(known) >= 100).all() and known.min() < 0:
+        return Fix(_AMERICAN + (", and pass {renormalize=True}." if share_a_row else ", and remove the margin."))
+    return _of_rows(values, known) if share_a_row else _of_single_values(known)
+
+
+def _of_rows(rows: Array, known: Array) -> str:
+    if known.min() < 0:  # The softmax of log-probabilities gives back the probabilities.
+        return Fix("If these are logits, or the log-probabilities of every class, pass {logits=True}.")
+    if np.allclose(rows.sum(axis=1), 100, atol=100 * _ROUNDING):
+        return Fix("These look like percentages: divide them by 100, or pass {renormalize=True}.")
+    margins = (1 / rows).sum(axis=1) - 1
+    if known.min() >= 1 and np.mean((margins > -_ROUNDING) & (margins < _MOST_MARGIN)) > 0.9:
+        return Fix("These look like decimal odds: take 1 / x of each, and then pass {renormalize=True}.")
+    odds = " If they are decimal odds, take 1 / x of each first." * bool(known.min() >= 1)
+    return Fix("If these are counts or scores, pass {renormalize=True}.{} {}", odds, _LOGITS)
+
+
+def _of_single_values(known: Array) -> str:
+    low, high = known.min(), known.max()
+    if low < 0:
+        return Fix("{} {}", _LOGARITHMS, _LOGITS) if high <= 0 else _LOGITS
+    causes = [
+        *[_PERCENTAGES] * bool(high <= 100 * (1 + _ROUNDING)),
+        *["If they are decimal odds, take 1 / x of each, and remove the margin."] * bool(low >= 1),
+        *["If they are counts, divide each by its number of trials."] * bool((known == np.round(known)).all()),
+        _LOGITS,
+    ]
+    return Fix(" ".join(["{}"] * len(causes)), *causes)
