@@ -33,8 +33,8 @@ def evaluate(y_true: Any, y_proba: Any, *, by: Any = None, cluster: Any = None, 
         >>> round(summary.skill, 3), round(summary.groups["web"].log_loss, 4)
         (0.569, 0.1643)
     """
-    weights, options = options.pop("sample_weight", None), read_options(options)
-    source = array_source(y_true, {ONE_MODEL: y_proba}, options, weights, by, cluster)
+    options, per_row = read_options(options)
+    source = array_source(y_true, {ONE_MODEL: y_proba}, options, per_row, by, cluster)
     summary: Summary = run(source, options, Evaluation).results()[0][0]
     return summary
 
@@ -54,8 +54,8 @@ def compare(y_true: Any, models: Mapping[str, Any], *, cluster: Any = None, **op
     """
     named = _named_models(models)
     check_model_count(len(named))
-    weights, options = options.pop("sample_weight", None), read_options(options)
-    source = array_source(y_true, named, options, weights, None, cluster)
+    options, per_row = read_options(options)
+    source = array_source(y_true, named, options, per_row, None, cluster)
     comparison: Comparison = run(source, options, Comparing).results()[0].comparison
     return comparison
 
@@ -86,8 +86,8 @@ def explain(y_true: Any, y_proba: Any, *, expected: Any = None, **options: Unpac
     """
     from logloss.explanation.explanation import explain_rows
 
-    weights, options = options.pop("sample_weight", None), read_options(options)
-    source = ArraySource(y_true, {ONE_MODEL: y_proba}, options, weights)
+    options, per_row = read_options(options)
+    source = ArraySource(y_true, {ONE_MODEL: y_proba}, options, per_row)
     (summary,), rows = run(source, options, Evaluation, AllRows).results()
     return explain_rows(rows, summary, expected, options)
 
@@ -106,6 +106,6 @@ def calibration(y_true: Any, y_proba: Any, **options: Unpack[Options]) -> Calibr
         >>> round(parts.miscalibration, 4), round(parts.discrimination, 4)
         (0.3237, 0.3183)
     """
-    weights, options = options.pop("sample_weight", None), read_options(options)
-    state = run(ArraySource(y_true, {ONE_MODEL: y_proba}, options, weights), options, CalibrationRows)
+    options, per_row = read_options(options)
+    state = run(ArraySource(y_true, {ONE_MODEL: y_proba}, options, per_row), options, CalibrationRows)
     return calibrate(state.results()[0].predictions, state.totals[0])

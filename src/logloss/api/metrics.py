@@ -63,8 +63,8 @@ def log_loss(
             mean = quick_mean_of(y_true, y_proba, sample_weight, logits)
         if mean is not None:
             return mean
-    checked = read_options(cast(Options, {"labels": labels, **options}))
-    (total,) = run(array_source(y_true, {ONE_MODEL: y_proba}, checked, sample_weight), checked).totals
+    checked, per_row = read_options(cast(Options, {"labels": labels, "sample_weight": sample_weight, **options}))
+    (total,) = run(array_source(y_true, {ONE_MODEL: y_proba}, checked, per_row), checked).totals
     return total.mean() if normalize else total.sum()
 
 
@@ -83,8 +83,8 @@ def row_losses(y_true: Any, y_proba: Any, **options: Unpack[Options]) -> NDArray
         losses = np.empty(len(y_true))
         if quick_mean(y_true, y_proba, losses=losses) is not None:
             return losses
-    weights, options = options.pop("sample_weight", None), read_options(options)
-    source = ArraySource(y_true, {ONE_MODEL: y_proba}, options, weights)
+    options, per_row = read_options(options)
+    source = ArraySource(y_true, {ONE_MODEL: y_proba}, options, per_row)
     losses = np.empty(source.batch.shape if source.batch else 0)
     source.write_losses_to(losses.reshape(-1))
     run(source, options)

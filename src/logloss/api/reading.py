@@ -12,14 +12,14 @@ from logloss.core.options import Options
 from logloss.core.spec import Spec
 from logloss.data.truth import read_options
 from logloss.sources.tables.layout import choose_layout
-from logloss.sources.tables.request import Columns, Request
+from logloss.sources.tables.request import PER_ROW_ROLES, Columns, Request
 from logloss.sources.tables.scan import open_tables
 from logloss.sources.tables.source import Append, Progress, TableSource
 
 Models = Sequence[Columns] | Mapping[str, Columns]
 Result = TypeVar("Result")
 
-_ROLES = ("truth", "proba", "weight", "by", "cluster", "id")
+_ROLES = ("truth", "proba", "by", "cluster", "id", *PER_ROW_ROLES)
 
 
 class TableOptions(Request, Options, total=False):
@@ -79,7 +79,7 @@ def _split(keywords: TableOptions) -> tuple[Request, Options]:
     request |= {role: _names(role, request[role]) for role in _ROLES if request.get(role) is not None}
     if given.get("sample_weight") is not None:
         raise InputError("A table's weights are one of its columns.", Fix("Name it with {weight=}."))
-    return cast(Request, request), read_options(cast(Options, given))
+    return cast(Request, request), read_options(cast(Options, given))[0]
 
 
 def _is_source(value: Any) -> bool:

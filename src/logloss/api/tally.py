@@ -6,8 +6,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self, Unpack
 
 from logloss.core.class_rules import STREAM
-from logloss.core.errors import InputError
-from logloss.core.options import Options
+from logloss.core.errors import Fix, InputError
+from logloss.core.options import BALANCED, Options
 from logloss.core.phrases import listed
 from logloss.data.blocks import Array
 from logloss.data.truth import read_options
@@ -26,7 +26,7 @@ class Tally:
     sample of its rows, for the findings. A pickled one is for transport between equal versions of logloss only.
 
     Args:
-        options: See `Options`. Weights go to `update`.
+        options: See `Options`. Those that hold something for each row go to `update`.
 
     Examples:
         >>> tally = logloss.Tally().update([1, 0], [0.9, 0.2]).update([1], [0.6])
@@ -35,9 +35,12 @@ class Tally:
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        self._options = read_options(options)
-        if "sample_weight" in self._options:
-            raise TypeError("Weights belong to rows: pass sample_weight= to update().")
+        self._options, per_row = read_options(options)
+        for name in per_row:
+            raise TypeError(f"That belongs to the rows: pass {name}= to update().")
+        if self._options.get("class_weight") == BALANCED:
+            fix = Fix("Give {class_weight=} the weights, or take the mean of the summary's by_class.")
+            raise InputError("Balanced weights depend on rows that a stream has yet to bring.", fix)
         self._state: State | None = None
 
     @property
@@ -55,6 +58,9 @@ class Tally:
         y_proba: Any,
         sample_weight: Any = None,
         *,
+        count: Any = None,
+        trials: Any = None,
+        mask: Any = None,
         by: Any = None,
         cluster: Any = None,
         out: Array | None = None,
@@ -64,7 +70,7 @@ class Tally:
         Args:
             y_true: As in `log_loss`.
             y_proba: One model's predictions, or a dict of several models' by name.
-            sample_weight, by, cluster: As in `evaluate`.
+            sample_weight, count, trials, mask, by, cluster: As in `evaluate`.
             out: A float64 array that receives each row's loss, under the first model if there are several.
         """
         state = self._state if self._rows else None  # If every label was ignored, nothing has settled the classes.
@@ -75,7 +81,8 @@ class Tally:
             models = {name: models[name] for name in state.spec.models}
         if len(models) != 1:
             check_model_count(len(models))
-        source = ArraySource(y_true, models, self._options, sample_weight, by, cluster, STREAM)
+        per_row = {"sample_weight": sample_weight, "count": count, "trials": trials, "mask": mask}
+        source = ArraySource(y_true, models, self._options, per_row, by, cluster, STREAM)
         if source.batch is None:
             return self
         if out is not None:
@@ -112,7 +119,7 @@ class Tally:
     def __add__(self, other: "Tally") -> Self:
         if not isinstance(other, Tally):
             return NotImplemented
-        for name in ("eps", "logits", "multilabel", "renormalize", "like"):
+        for name in ("eps", "logits", "multilabel", "renormalize", "like", "class_weight"):
             first, second = self._options.get(name), other._options.get(name)
             if first != second and (name == "eps" or first or second):
                 problem = f"One tally has {name}={first!r} and the other {name}={second!r}, so they cannot be added."

@@ -111,8 +111,10 @@ class Backend(Protocol):
     def least_rows(self, values: Array, scale: Scale) -> int:
         """How many rows of values that lie like these a block needs to be scored at full speed."""
 
-    def add_moments(self, table: Array, cells: Array, losses: Array, weights: Array | None) -> None:
-        """Add each row to its cell, unless its loss is NaN. A weight of 0 cancels an infinite loss.
+    def add_moments(
+        self, table: Array, cells: Array, losses: Array, weights: Array | None, counts: Array | None = None
+    ) -> None:
+        """Add each row to its cell, `counts` times, unless its loss is NaN. A weight of 0 cancels an infinite loss.
 
         The table has 4 fields without weights and 10 with, or else only those up to U, which are 2 and 3.
         """

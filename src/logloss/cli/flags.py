@@ -31,6 +31,13 @@ def _eps(text: str) -> float | str:
         ) from None
 
 
+def _class_weight(text: str) -> Any:
+    items = [item.rpartition("=") for item in text.split(",")]
+    if all(is_keyed for _, is_keyed, _ in items):
+        return {as_label(label.strip()): weight for label, _, weight in items}
+    return text.split(",") if len(items) > 1 else text
+
+
 # Python's keyword: the flag, its type, what stands for its value in the help, and the help.
 _SHARED: dict[str, tuple[str, Any, str | None, str]] = {
     "truth": ("--truth", list[str], "COLS", "What happened: a column, a comma-separated list or a pattern."),
@@ -43,6 +50,10 @@ _SHARED: dict[str, tuple[str, Any, str | None, str]] = {
     "classes": ("--classes", list[str], "A,B,...", "The class of each probability column, in the columns' order."),
     "pos_label": ("--positive", str, "LABEL", "The class that a single probability column refers to."),
     "weight": ("--weight", str, "COL", "Each row's weight."),
+    "count": ("--count", str, "COL", "How many identical rows each row stands for."),
+    "trials": ("--trials", str, "COL", "The truth counts the positives among this many, as clicks among impressions."),
+    "mask": ("--mask", str, "COL", "Leave out the rows where this column is false."),
+    "class_weight": ("--class-weight", str, "WEIGHTS", "'1,5' in the columns' order, 'ham=1,spam=5', or balanced."),
     "by": ("--by", list[str], "COLS", "Also score each group."),
     "cluster": ("--cluster", list[str], "COLS", "Rows that belong together, such as one user's; widens the interval."),
     "truth_file": ("--truth-file", list[str], "FILE", "Take the truth from this file, joined on --id."),
@@ -64,6 +75,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "pos_label": as_label,
     "ignore": as_label,
     "eps": _eps,
+    "class_weight": _class_weight,
 }
 _FLAGS = {keyword: flag for keyword, (flag, *_) in _SHARED.items()} | {
     "sample_weight": "--weight",

@@ -101,7 +101,7 @@ def resolve(evidence: Evidence, options: Options, policy: Policy) -> Classes:
         or _from_labels_option(seen.width, options, policy)
         or (_by_position(seen, options, policy) if seen.truth_width is None else _from_truth_columns(seen))
     )
-    return dataclasses.replace(classes.with_seen(seen.labels), headers=evidence.names)
+    return dataclasses.replace(classes.with_seen(seen.labels), headers=evidence.names, single=evidence.width == 1)
 
 
 def _names_fractions(evidence: Evidence, options: Options) -> bool:
@@ -267,7 +267,8 @@ def _with_strays(evidence: Evidence) -> Classes:
             f"The truth has {len(keys):,} classes ({listed(labels)}), but {columns}.",
             Fix(
                 "Log loss needs a probability for every class, and the top class's confidence is not enough. "
-                "Give a column for each, or leave a label's rows out with {ignore=}."
+                "Give a column for each, or leave a label's rows out with {ignore=}.{}",
+                if_counts(labels) if count == 2 else "",
             ),
         )
     if evidence.width == 1:
@@ -286,6 +287,12 @@ def _with_strays(evidence: Evidence) -> Classes:
         f"Nothing says which of the labels {listed(labels)} goes with which of {columns}.",
         example if len(keys) == count <= 30 else _SAY_CLASSES,
     )
+
+
+def if_counts(labels: Sequence[Any]) -> Fix:
+    """A sentence to add to a fix, if labels that fit no two classes could be numbers of positives."""
+    could = all(_is_whole(label) and label >= 0 for label in labels) and max(labels, default=0) > 1
+    return Fix(" If the truth counts positives, such as clicks, give the number of trials in {trials=}." * could)
 
 
 def _say_which(evidence: Evidence) -> Fix:

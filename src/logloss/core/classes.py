@@ -48,6 +48,7 @@ class Classes:
         labels: One for each column. A single column has two: the negative class, then the one that it refers to.
         reason: The rule that settled them.
         headers: The columns' own names, if they have any.
+        single: Whether there is only one column, which is that of the second class.
         exact: Whether a label must be spelt just so. Otherwise letter case does not matter, and yes is 1.
         doubtful: Whether a single column might well refer to the other class, so that the data must confirm it.
     """
@@ -55,6 +56,7 @@ class Classes:
     labels: Sequence[Hashable]
     reason: Reason
     headers: Sequence[Hashable] | None = None
+    single: bool = False
     exact: bool = False
     doubtful: bool = False
 

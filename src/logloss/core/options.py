@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Hashable, Mapping
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from logloss.core.conventions import convention_named
 from logloss.core.errors import Fix, InputError, Option
@@ -26,7 +26,15 @@ class OwnOptions(TypedDict, total=False):
     ignore: Hashable
     """A label whose rows are left out, such as -100."""
     like: str | None
-    """Reproduce another tool's number, habits included."""
+    """Reproduce another tool's number, with its clip and its other conventions."""
+    class_weight: Any
+    """A weight for each class, as a mapping or in the columns' order. "balanced" makes the classes weigh the same."""
+    count: Any
+    """For each row, the number of identical rows that it stands for."""
+    trials: Any
+    """For each row, the number of rows among which the truth counts the positives, as impressions are to clicks."""
+    mask: Any
+    """For each row, whether it counts. The others are left out, whatever they hold."""
 
 
 class Options(OwnOptions, total=False):
@@ -38,12 +46,19 @@ class Options(OwnOptions, total=False):
     """scikit-learn's argument: every class, in sorted order."""
 
 
+# These options hold something for each row, so they belong to a batch and never to a `Spec`.
+PER_ROW = ("sample_weight", "count", "trials", "mask")
+PerRow: TypeAlias = Mapping[str, Any]
+BALANCED = "balanced"
+
 _NAMES = Options.__optional_keys__
 _LABELS = ("pos_label", "ignore")  # False is a label here, not "off"
 _CONFLICTS = (
     ("classes", "labels", "both list the classes"),
     ("multilabel", "renormalize", "the columns of a multilabel row need not sum to 1"),
     ("multilabel", "pos_label", "1 is the positive label of each multilabel column"),
+    ("multilabel", "class_weight", "a multilabel row has no one class"),
+    ("multilabel", "trials", "the truth counts the positives of one outcome"),
     ("like", "renormalize", "the other tool decides whether rows are rescaled"),
 )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from logloss.core.errors import InputError
 from logloss.data.arrays import Data
-from logloss.data.blocks import Blocks, flattened
+from logloss.data.blocks import flattened, repeated
 from logloss.data.codes import Coded
 
 
@@ -19,18 +19,17 @@ def as_column(rows: Any) -> Any:
     return rows._replace(codes=flattened(rows.codes)) if isinstance(rows, Coded) else flattened(rows)
 
 
+def each_repeated(rows: Any, times: int) -> Any:
+    return rows._replace(codes=repeated(rows.codes, times)) if isinstance(rows, Coded) else repeated(rows, times)
+
+
 def per_row(data: Data, shape: tuple[int, ...], index: Any, what: str) -> Any:
     """Weights or keys, one for each row. Given for each sequence, they are repeated along it."""
     check_row_order(index, data.row_index, what)
     if is_column(data, shape):
         return as_column(data.rows)
     if len(shape) > 1 and data.shape == shape[:1]:
-        given = data.rows.codes if isinstance(data.rows, Coded) else data.rows
-        whole, length = given[:], math.prod(shape[1:])
-        repeated = Blocks(
-            (math.prod(shape),), given.dtype, lambda rows: whole[np.arange(rows.start, rows.stop) // length]
-        )
-        return data.rows._replace(codes=repeated) if isinstance(data.rows, Coded) else repeated
+        return each_repeated(data.rows, math.prod(shape[1:]))
     raise InputError(f"The {what} have shape {data.shape}, but the rows have shape {shape}.", "Give one for each row.")
 
 

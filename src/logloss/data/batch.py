@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logloss.core.errors import Fix, InputError, about_model
-from logloss.core.options import Options
+from logloss.core.names import as_number
+from logloss.core.options import Options, PerRow
 from logloss.core.spec import ignores_names
 from logloss.data.alignment import as_column, check_row_order, is_column, per_row
 from logloss.data.arrays import Data
-from logloss.data.blocks import Array, Rows, flattened, has_fraction
+from logloss.data.blocks import Array, Rows, flattened, has_fraction, take
 from logloss.data.codes import Coded, as_objects, encode
 from logloss.data.containers import read
 from logloss.data.keys import NO_KEYS, Keys, read_keys
+from logloss.data.masks import LEFT_OUT, kept_rows, with_filler
 
 SWAPPED = "The arguments look swapped: the truth comes first here, while PyTorch takes it second."
 
@@ -38,6 +40,9 @@ class Batch:
         models: Each model's numbers: one axis for a single column, and otherwise two.
         shape: The shape of the rows as given, such as (batch, sequence). All fields hold them flattened.
         weights: Each row's weight.
+        counts: How many identical rows each stands for.
+        trials: If the truth counts positives, among how many.
+        filler: The number that stands in the truth of rows that are masked, or whose count is 0, if any are.
         by, cluster: Each row's keys.
         positions: Each row's position in its source, which skips rows that were left out before scoring.
         ids: The columns that identify each row, as Arrow arrays.
@@ -48,9 +53,12 @@ class Batch:
     models: tuple[Data, ...]
     shape: tuple[int, ...]
     weights: Rows | None = None
+    counts: Rows | None = None
+    trials: Rows | None = None
+    filler: float | None = None
     by: Keys = NO_KEYS
     cluster: Keys = NO_KEYS
-    positions: range | Array | None = None
+    positions: range | Rows | None = None
     ids: Sequence[Any] = ()
     out: Array | None = None
 
@@ -68,10 +76,14 @@ class Batch:
         used = coded.present()
         return Labels(coded, used, list(map(whole_as_int, as_objects(coded.levels[used]))))
 
+    def ignored_number(self, options: Options) -> float | None:
+        """The number in the truth that marks what is left out."""
+        return as_number(options.get("ignore")) if self.filler is None else float(self.filler)
+
     def positions_of(self, rows: Array) -> Array:
-        if isinstance(self.positions, np.ndarray):
-            return self.positions[rows]
-        return rows + (self.positions.start if self.positions else 0)
+        if self.positions is None or isinstance(self.positions, range):
+            return rows + (self.positions.start if self.positions else 0)
+        return take(self.positions, rows)
 
 
 def whole_as_int(label: Any) -> Any:
@@ -83,7 +95,7 @@ def swapped_arguments() -> InputError:
 
 
 def read_batch(
-    y_true: Any, models: Sequence[Any], options: Options, weights: Any = None, by: Any = None, cluster: Any = None
+    y_true: Any, models: Sequence[Any], options: Options, given: PerRow, by: Any = None, cluster: Any = None
 ) -> Batch | None:
     """Read the arguments, and check that their rows line up. None if there are no rows."""
     truth, values = read(y_true), []
@@ -106,14 +118,18 @@ def read_batch(
     rows = math.prod(shape)
     if is_column(truth, shape):
         truth = Data(as_column(truth.rows), (rows,))
-    return Batch(
-        truth._replace(shape=(rows, *truth.shape[len(shape) :])) if len(truth.shape) > 2 else truth,
-        tuple(values),
-        shape,
-        _read_weights(weights, shape, None if ignores_names(options) else index),
-        read_keys(by, shape, index, "by"),
-        read_keys(cluster, shape, index, "cluster"),
-    )
+    truth = truth._replace(shape=(rows, *truth.shape[len(shape) :])) if len(truth.shape) > 2 else truth
+
+    def numbers(option: str, what: str) -> Rows | None:
+        return _read_numbers(given.get(option), what, shape, None if ignores_names(options) else index)
+
+    weights, counts, trials = numbers("sample_weight", "weight"), numbers("count", "count"), numbers("trials", "trial")
+    filler = None
+    if (kept := kept_rows(numbers("mask", "mask value"), counts)) is not None:
+        filler = LEFT_OUT if (ignore := as_number(options.get("ignore"))) is None else ignore
+        truth = with_filler(truth, kept, filler)
+    keys = read_keys(by, shape, index, "by"), read_keys(cluster, shape, index, "cluster")
+    return Batch(truth, tuple(values), shape, weights, counts, trials, filler, *keys)
 
 
 def row_shape(truth: tuple[int, ...], values: tuple[int, ...], options: Options) -> tuple[int, ...]:
@@ -150,11 +166,11 @@ def _as_numbers(data: Data, truth: Data) -> Data:
     return Data(rows, rows.shape, data.names, data.row_index, data.epsilon)
 
 
-def _read_weights(weights: Any, shape: tuple[int, ...], index: Any) -> Rows | None:
-    if weights is None:
+def _read_numbers(given: Any, what: str, shape: tuple[int, ...], index: Any) -> Rows | None:
+    if given is None:
         return None
-    if isinstance(weights, int | float | np.number):
-        return np.broadcast_to(np.float64(weights), math.prod(shape))
-    data = read(weights)
-    rows: Rows = per_row(data._replace(rows=data.numbers("The weight")), shape, index, "weights")
+    if isinstance(given, int | float | np.number | np.bool_):
+        return np.broadcast_to(np.float64(given), math.prod(shape))
+    data = read(given)
+    rows: Rows = per_row(data._replace(rows=data.numbers(f"The {what}")), shape, index, f"{what}s")
     return rows

@@ -29,12 +29,27 @@ class Blocks:
 Rows: TypeAlias = Array | Blocks
 
 
-def converted(rows: Rows, convert: Callable[[Array], Array]) -> Rows:
-    """`convert(rows)`, for a conversion that treats each row on its own."""
+def converted(rows: Rows, convert: Callable[..., Array], *others: Rows) -> Rows:
+    """`convert(rows, *others)`, for a conversion that treats each row on its own."""
+
+    def fetch(block: slice) -> Array:
+        return convert(rows[block], *(other[block] for other in others))
+
     if math.prod(rows.shape) <= BLOCK_CELLS:
-        return convert(rows[:])
-    first = convert(rows[:1])
-    return Blocks((len(rows), *first.shape[1:]), first.dtype, lambda block: convert(rows[block]))
+        return fetch(slice(None))
+    first = fetch(slice(0, 1))
+    return Blocks((len(rows), *first.shape[1:]), first.dtype, fetch)
+
+
+def repeated(rows: Rows, times: int) -> Rows:
+    """Each row so many times over, one after another."""
+
+    def fetch(block: slice) -> Array:
+        first = block.start // times
+        own: Array = rows[first : -(-block.stop // times)][np.arange(block.start, block.stop) // times - first]
+        return own
+
+    return converted(Blocks((len(rows) * times, *rows.shape[1:]), rows.dtype, fetch), np.asarray)
 
 
 def slices(count: int, width: int = 1, cells: int = BLOCK_CELLS) -> list[slice]:
@@ -45,6 +60,14 @@ def slices(count: int, width: int = 1, cells: int = BLOCK_CELLS) -> list[slice]:
 def each_block(rows: Rows) -> Iterator[Array]:
     for block in slices(len(rows), math.prod(rows.shape[1:])):
         yield rows[block]
+
+
+def first_row(rows: Rows, test: Callable[..., Array], *others: Rows) -> int | None:
+    """The first row of a column that passes the test, which is given a block of it and of the others."""
+    for block in slices(len(rows)):
+        if (passed := test(rows[block], *(other[block] for other in others))).any():
+            return int(block.start + passed.argmax())
+    return None
 
 
 def take(rows: Rows, wanted: slice | Array) -> Array:

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from logloss.core.class_rules import PADDING, VOID
+from logloss.core.class_rules import PADDING, VOID, if_counts
 from logloss.core.errors import Fix, InputError, Option
 from logloss.core.phrases import listed
 from logloss.core.tolerances import RANGE_SLACK
 from logloss.data.batch import SWAPPED, Batch, swapped_arguments
 from logloss.data.blocks import Array, Rows, has_fraction
 from logloss.data.codes import Coded, as_objects
+from logloss.data.counts import is_count, not_a_count
 from logloss.data.predictions import Predictions
 from logloss.data.scales import what_values_are
 
@@ -21,6 +22,8 @@ def describe(batch: Batch, predictions: Predictions, row: int) -> InputError:
     if predictions.scale == "probabilities" and _all_whole(predictions) and predictions.has_soft_truth():
         return swapped_arguments()
     error = _truth_fault(predictions, row, _given(batch.truth.rows, row)) or _value_fault(predictions, row)
+    if error is None and batch.counts is not None and not is_count(count := batch.counts[row : row + 1])[0]:
+        error = not_a_count("The count", count[0], row)
     if error is None:
         assert predictions.weights is not None
         error = InputError(f"The weight is {_shown(predictions.weights[row : row + 1][0])}.", "Weights must be finite.")
@@ -81,7 +84,8 @@ def _unknown_label(predictions: Predictions, label: Any) -> InputError:
             f"The label {label!r:.60} is neither of the two classes that a single column stands for ({classes}).",
             Fix(
                 "With more classes, give a column for each. Otherwise name the column's class with {pos_label=}, "
-                "or leave the label's rows out with {ignore=}."
+                "or leave the label's rows out with {ignore=}.{}",
+                if_counts([label]),
             ),
         )
     return InputError(

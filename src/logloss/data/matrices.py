@@ -30,10 +30,10 @@ def encode_matrix(batch: Batch, width: int, classes: Classes, options: Options, 
         columns = [1 - positive, positive]
     else:
         columns = truth_columns(names, rows.shape[1], classes.names)
-    rows, ignore = with_marker(_placed(rows, columns, len(classes.labels)), options)
+    rows, ignore = with_marker(_placed(rows, columns, len(classes.labels)), batch.ignored_number(options))
     if is_multilabel:
         return Truth(rows, "multilabel", classes, has_fraction(rows[:PEEK_ROWS] if trusting else rows, ignore), ignore)
-    if width > 1 and options.get("ignore") is None:
+    if width > 1 and options.get("ignore") is None and ignore is None:
         return Truth(rows, "distribution", classes)
     return _shares(rows, ignore, width, classes, options)
 
@@ -49,7 +49,8 @@ def _placed(rows: Rows, columns: Sequence[int], count: int) -> Rows:
 
 def _shares(rows: Rows, filler: float | None, width: int, classes: Classes, options: Options) -> Truth:
     """An ignored row is one of the ignored class, or one that is filled with the ignored number."""
-    ignoring, column = options.get("ignore") is not None, classes.column_of(options.get("ignore"))
+    column = classes.column_of(options.get("ignore"))
+    ignoring = filler is not None or column is not None
 
     def prepared(block: Array) -> Array:
         shares: Array = block.astype(np.float64)
@@ -58,7 +59,7 @@ def _shares(rows: Rows, filler: float | None, width: int, classes: Classes, opti
             valid = np.abs(shares.sum(axis=1) - 1.0) <= (np.inf if ignores_names(options) else SUM_SLACK)
             shares = np.where(valid, shares[:, 1], np.nan)
         if ignoring:
-            shares[(block == filler).all(axis=1) if column is None else block[:, column] == 1] = IGNORED
+            shares[(block == filler).all(axis=1) | (column is not None and block[:, column] == 1)] = IGNORED
         return shares
 
     ignore = IGNORED if ignoring else None

@@ -1,6 +1,7 @@
 """One model's rows of a batch, in the form that a back end scores."""
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -16,7 +17,9 @@ from logloss.core.spec import Spec, convention_of
 from logloss.core.tolerances import DEFAULT_EPS, SUM_SLACK
 from logloss.data.arrays import epsilon_of
 from logloss.data.batch import Batch
-from logloss.data.blocks import Array, Rows, converted, each_block, has_fraction, take
+from logloss.data.blocks import Array, Rows, converted, each_block, has_fraction, slices, take
+from logloss.data.class_weights import weigh_labels, weigh_shares, weights_by_column
+from logloss.data.counts import checked_counts
 from logloss.data.matrices import encode_matrix
 from logloss.data.truth import IGNORED, encode_column
 
@@ -28,11 +31,12 @@ class Predictions:
     Attributes:
         truth: A column number or a share of class 1 for each row, or a matrix in the order of the classes.
         values: One axis for a single column, and otherwise two.
-        weights: Each row's weight.
+        weights: All that each row weighs: its own weight, times its class's and its count.
         form, scale, soft, ignore, eps, slack: The formula, as `backends.interface.Formula` describes it.
         classes: The class of each column.
         convention: The tool whose number is wanted, if it is not ours.
         epsilon: That of the values' float type as given.
+        counts: How many identical rows each stands for.
     """
 
     truth: Rows
@@ -47,6 +51,7 @@ class Predictions:
     classes: Classes
     convention: Convention | None
     epsilon: float
+    counts: Rows | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -78,15 +83,26 @@ class Predictions:
 
     def part(self, rows: slice | Array) -> "Predictions":
         """Some of the rows, as plain arrays."""
-        weights = None if self.weights is None else take(self.weights, rows)
-        return replace(self, truth=take(self.truth, rows), values=take(self.values, rows), weights=weights)
+        weights, counts = (None if each is None else take(each, rows) for each in (self.weights, self.counts))
+        truth, values = take(self.truth, rows), take(self.values, rows)
+        return replace(self, truth=truth, values=values, weights=weights, counts=counts)
+
+    def counted_rows(self) -> int:
+        """How many rows those that are not ignored stand for."""
+        if self.counts is None:
+            return len(self.kept())
+        kept = converted(self.truth, self._is_kept)
+        return sum(int(self.counts[rows].sum(where=kept[rows])) for rows in slices(len(self)))
+
+    def _is_kept(self, truth: Array) -> Array:
+        kept: Array = np.ones(len(truth), np.bool_) if self.ignore is None else truth != self.ignore
+        return kept if kept.ndim == 1 else np.asarray(kept.any(axis=1))
 
     def kept(self) -> Array:
         """The positions of the rows that are not wholly ignored."""
         if self.ignore is None or not len(self):
             return np.arange(len(self))
-        marks = ((block != self.ignore).reshape(len(block), -1).any(axis=1) for block in each_block(self.truth))
-        return np.flatnonzero(np.concatenate(list(marks)))
+        return np.flatnonzero(np.concatenate(list(map(self._is_kept, each_block(self.truth)))))
 
     def without_ignored(self) -> "Predictions":
         """The rows that count, as plain arrays."""
@@ -127,12 +143,17 @@ def one_hot(columns: Array, width: int) -> Array:
 def concatenate(parts: Sequence[Predictions]) -> Predictions:
     """One model's rows from several batches, which have no wholly ignored ones, as one."""
     last, same_form = parts[-1], len({part.form for part in parts}) == 1
-    weights = [np.ones(len(part)) if part.weights is None else part.weights[:] for part in parts]
+
+    def ones_where_absent(columns: Sequence[Rows | None]) -> Array | None:
+        filled = [np.ones(len(part)) if own is None else own[:] for part, own in zip(parts, columns, strict=True)]
+        return None if all(own is None for own in columns) else np.concatenate(filled)
+
     return replace(
         last,
         truth=np.concatenate([part.truth[:] if same_form else part.shares() for part in parts]),
         values=np.concatenate([part.values[:] for part in parts]),
-        weights=None if all(part.weights is None for part in parts) else np.concatenate(weights),
+        weights=ones_where_absent([part.weights for part in parts]),
+        counts=ones_where_absent([part.counts for part in parts]),
         form=last.form if same_form else "distribution",
         soft=any(part.soft for part in parts),
     )
@@ -157,10 +178,17 @@ def predictions_of(batch: Batch, model: int, spec: Spec, *, trusting: bool) -> P
         eps = convention.eps(epsilon, truth.form in ("binary", "multilabel"))
     elif eps is None:
         eps = 0.0 if scale == "logits" else DEFAULT_EPS
+    rows, by_class = truth.rows, None
+    if (class_weight := options.get("class_weight")) is not None:
+        by_column = weights_by_column(class_weight, truth.classes)
+        is_shared = truth.soft or rows.ndim == 2
+        rows, by_class = weigh_shares(rows, by_column) if is_shared else (rows, weigh_labels(rows, by_column))
+    counts = None if batch.counts is None else checked_counts(batch.counts)
     return Predictions(
-        truth=truth.rows,
+        truth=rows,
         values=values,
-        weights=batch.weights,
+        weights=_product(batch.weights, by_class, counts),
+        counts=counts,
         form=truth.form,
         scale=scale,
         soft=truth.soft,
@@ -171,3 +199,12 @@ def predictions_of(batch: Batch, model: int, spec: Spec, *, trusting: bool) -> P
         convention=convention,
         epsilon=epsilon,
     )
+
+
+def _product(*factors: Rows | None) -> Rows | None:
+    def product(first: Array, *others: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return functools.reduce(np.multiply, others, first.astype(np.float64))
+
+    given = [factor for factor in factors if factor is not None]
+    return converted(given[0], product, *given[1:]) if len(given) > 1 else next(iter(given), None)

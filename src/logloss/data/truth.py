@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterable, Set
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -11,16 +11,17 @@ from logloss.backends.interface import Form
 from logloss.core.class_rules import SPARE_LABELS, Evidence
 from logloss.core.classes import Classes
 from logloss.core.errors import InputError
-from logloss.core.names import as_number, is_fraction, name_key
-from logloss.core.options import Options, check_options
+from logloss.core.names import is_fraction, name_key
+from logloss.core.options import PER_ROW, Options, PerRow, check_options
 from logloss.data.batch import Batch, whole_as_int
 from logloss.data.blocks import Array, Rows, converted, has_fraction
+from logloss.data.class_weights import read_class_weight
 from logloss.data.codes import Coded, as_objects, encode
 from logloss.data.containers import read
+from logloss.data.masks import LEFT_OUT
 
 IGNORED, UNKNOWN = -1.0, -2.0  # These stand in place of a column number.
 PEEK_ROWS = 256
-_IGNORED_NAN = -(2.0**60)  # NaN equals nothing, so this number stands in for it where it is ignored.
 
 
 class Truth(NamedTuple):
@@ -33,15 +34,18 @@ class Truth(NamedTuple):
     ignore: float | None = None
 
 
-def read_options(options: Options) -> Options:
-    """The options, checked, and with their labels as plain values in lists, from whatever container they came in."""
+def read_options(options: Options) -> tuple[Options, PerRow]:
+    """The options, checked and with their labels as plain values, and apart from them those that are per row."""
     check_options(options)
     plain: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    per_row = {name: plain.pop(name) for name in PER_ROW if name in plain}
     for name in plain.keys() & {"classes", "labels"}:
         plain[name] = plain_labels(plain[name])
     if "pos_label" in plain:
         (plain["pos_label"],) = plain_labels([plain["pos_label"]])
-    return plain  # type: ignore[return-value]
+    if "class_weight" in plain:
+        plain["class_weight"] = read_class_weight(plain["class_weight"])
+    return cast(Options, plain), per_row
 
 
 def plain_labels(labels: Any) -> list[Any]:
@@ -56,6 +60,8 @@ def plain_labels(labels: Any) -> list[Any]:
 def evidence_of(batch: Batch, options: Options, *, peek: bool) -> list[Evidence]:
     """What a batch shows about each model's classes. With `peek`, only the first rows of numeric truth are read."""
     shapes = [(math.prod(model.shape[1:]), model.names) for model in batch.models]
+    if batch.trials is not None:
+        return [Evidence(*shape, labels=(0, 1)) for shape in shapes]
     if not batch.has_labels:
         return [Evidence(*shape, truth_width=batch.truth.shape[1], truth_names=batch.truth.names) for shape in shapes]
     rows = batch.truth.rows
@@ -64,7 +70,7 @@ def evidence_of(batch: Batch, options: Options, *, peek: bool) -> list[Evidence]
         soft = any(is_fraction(label) and 0 < label < 1 for label in labels)
     else:
         labels = labels_among(rows[:PEEK_ROWS].tolist(), options)
-        soft = any(map(is_fraction, labels)) or (not peek and has_fraction(rows, as_number(options.get("ignore"))))
+        soft = any(map(is_fraction, labels)) or (not peek and has_fraction(rows, batch.ignored_number(options)))
         labels = labels if peek or soft else _present(batch, options)
     order = tuple(as_objects(rows.levels)) if isinstance(rows, Coded) and rows.ordered else None
     return [Evidence(width, names, tuple(labels[: width + SPARE_LABELS]), soft, order) for width, names in shapes]
@@ -77,8 +83,10 @@ def labels_among(values: Iterable[Any], options: Options) -> list[Any]:
 
 def is_ignored(label: Any, options: Options) -> bool:
     ignore = options.get("ignore")
-    if label is None or ignore is None:
-        return label is None and ignore is not None and ignore != ignore
+    if label is None:
+        return ignore is not None and ignore != ignore
+    if ignore is None or label == LEFT_OUT:
+        return bool(label == LEFT_OUT)
     is_spelt_otherwise = isinstance(label, str) != isinstance(ignore, str) and name_key(label) == name_key(ignore)
     return bool(label == ignore) or is_spelt_otherwise
 
@@ -86,7 +94,7 @@ def is_ignored(label: Any, options: Options) -> bool:
 def _has_fractions(batch: Batch, options: Options) -> bool:
     if isinstance(rows := batch.truth.rows, Coded):
         return any(is_fraction(label) and not is_ignored(label, options) for label in batch.labels.present)
-    return has_fraction(rows, as_number(options.get("ignore")))
+    return has_fraction(rows, batch.ignored_number(options))
 
 
 def _present(batch: Batch, options: Options) -> list[Any]:
@@ -97,11 +105,10 @@ def _present(batch: Batch, options: Options) -> list[Any]:
     return [label for label in labels if label is not None and not is_ignored(label, options)]
 
 
-def with_marker(rows: Rows, options: Options) -> tuple[Rows, float | None]:
-    """Numeric truth, and the number in it that marks what is ignored."""
-    ignore = as_number(options.get("ignore"))
+def with_marker(rows: Rows, ignore: float | None) -> tuple[Rows, float | None]:
+    """Numeric truth, and the number in it that marks what is ignored. NaN equals nothing, so it is replaced."""
     if ignore is not None and math.isnan(ignore):
-        return converted(rows, lambda block: np.where(block != block, _IGNORED_NAN, block)), _IGNORED_NAN
+        return converted(rows, lambda block: np.where(block != block, LEFT_OUT, block)), float(LEFT_OUT)
     return rows, ignore
 
 
@@ -110,10 +117,10 @@ def encode_column(batch: Batch, width: int, classes: Classes, options: Options, 
     rows = batch.truth.rows
     form: Form = "binary" if width == 1 else "labelled"
     if trusting and not isinstance(rows, Coded) and classes.numbered and not is_fraction(rows[:1].item()):
-        rows, ignore = with_marker(rows, options)
+        rows, ignore = with_marker(rows, batch.ignored_number(options))
         return Truth(rows, form, classes, ignore=ignore)
     if not classes.has_fractions and _has_fractions(batch, options):
-        return _shares(*with_marker(batch.truth.numbers("The truth"), options), width, classes)
+        return _shares(*with_marker(batch.truth.numbers("The truth"), batch.ignored_number(options)), width, classes)
     classes = classes.with_seen(_present(batch, options))
     coded, used, labels = batch.labels
     columns = np.full(len(coded.levels), UNKNOWN, np.int32)

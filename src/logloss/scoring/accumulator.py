@@ -52,8 +52,8 @@ class Scores(NamedTuple):
 class Block:
     """A run of a batch's rows that has just been checked and scored, and is still in the processor's cache.
 
-    `batch`, `models` and `groupings` cover the whole batch, and `rows` says which part this is. `weights` and `scores`
-    cover only that part.
+    `batch`, `models` and `groupings` cover the whole batch, and `rows` says which part this is. `weights`, `counts`
+    and `scores` cover only that part. The weights are all that the rows weigh, as in `Predictions`.
     """
 
     batch: Batch
@@ -61,6 +61,7 @@ class Block:
     groupings: Groupings
     rows: slice
     weights: Array | None
+    counts: Array | None
     scores: list[Scores]
 
 

@@ -1,5 +1,6 @@
 """Score one batch, a block at a time on all cores, and hand each block to the accumulators."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Sequence
@@ -9,10 +10,11 @@ import numpy as np
 
 from logloss.backends.interface import InvalidRow, Totals
 from logloss.backends.threads import in_parallel
-from logloss.core.errors import about_model
+from logloss.core.errors import InputError, about_model
 from logloss.core.spec import Spec
 from logloss.data.batch import Batch, swapped_arguments
 from logloss.data.blocks import BLOCK_CELLS
+from logloss.data.counts import mean_of_trials, split_trials
 from logloss.data.faults import describe
 from logloss.data.predictions import Predictions, predictions_of
 from logloss.scoring.accumulator import Accumulator, AccumulatorType, Block, Groupings, Scores, State
@@ -31,6 +33,8 @@ class _Refused(Exception):
 
 def score_batch(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batch) -> State:
     """The state of one batch's rows. Its truth is first taken on trust, and read in full only if a row is refused."""
+    if batch.trials is not None:
+        return _score_trials(spec, accumulators, batch)
     for trusting in (True, False):
         models = tuple(_predictions(batch, model, spec, trusting) for model in range(len(batch.models)))
         try:
@@ -42,6 +46,18 @@ def score_batch(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batc
             return State(seen, tuple(map(Total.of, models, sums)), filled)
     with about_model(model):
         raise describe(batch, models[model], row)
+
+
+def _score_trials(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batch) -> State:
+    split = split_trials(batch, spec.options)
+    try:
+        state = score_batch(dataclasses.replace(spec, options={**spec.options, "ignore": None}), accumulators, split)
+    except InputError as error:
+        error.row = error.row and error.row // 2
+        raise
+    if batch.out is not None:
+        batch.out[:] = mean_of_trials(split)
+    return state._replace(spec=spec.with_classes(state.spec.classes))
 
 
 def _predictions(batch: Batch, model: int, spec: Spec, trusting: bool) -> Predictions:
@@ -65,9 +81,8 @@ def _score(
             scores = [
                 _scoring(model, _scores, each, rows, None if model else batch.out) for model, each in enumerate(models)
             ]
-            block = Block(
-                batch, models, groupings, rows, None if batch.weights is None else batch.weights[rows], scores
-            )
+            weights, counts = (None if each is None else each[rows] for each in (models[0].weights, models[0].counts))
+            block = Block(batch, models, groupings, rows, weights, counts, scores)
             sums.append([score.totals for score in scores])
             for accumulator in own:
                 accumulator.update(block)

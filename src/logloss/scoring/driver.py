@@ -1,16 +1,18 @@
 """The one path from a source's rows to results: settle the classes, score each batch, and merge what it adds."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Protocol
 
 from logloss.core.class_rules import Evidence, Policy
 from logloss.core.errors import InputError
-from logloss.core.options import Options
+from logloss.core.options import BALANCED, Options
 from logloss.core.spec import Spec
 from logloss.data.batch import Batch
 from logloss.scoring.accumulator import AccumulatorType, State
+from logloss.scoring.balance import Balance
 from logloss.scoring.batches import score_batch
 
 
@@ -37,7 +39,12 @@ class Source(Protocol):
 
 def run(source: Source, options: Options, *accumulators: AccumulatorType) -> State:
     """Accumulate a whole data set, and make the checks that only the whole allows."""
-    state = accumulate(source, options, *accumulators)
+    if options.get("class_weight") == BALANCED:  # The weights depend on all the rows, so they take a pass of their own.
+        first = accumulate(source, {**options, "class_weight": None}, Balance)
+        balanced = dataclasses.replace(first.spec, options={**options, "class_weight": first.results()[0]})
+        state = accumulate(source, balanced, *accumulators)
+    else:
+        state = accumulate(source, options, *accumulators)
     with _located(source):
         state.check()
     return state

@@ -33,6 +33,7 @@ class Total(NamedTuple):
     @classmethod
     def of(cls, predictions: Predictions, sums: Totals) -> "Total":
         certain = predictions.are_certain()
+        sums = sums if predictions.counts is None else sums._replace(rows=predictions.counted_rows())
         other_loss = total(predictions.reordered([1, 0])).loss if predictions.classes.doubtful else math.nan
         return cls(sums, predictions.divides_by_rows, certain, certain and predictions.has_soft_truth(), other_loss)
 
@@ -62,7 +63,7 @@ class Total(NamedTuple):
 
     def sum(self) -> float:
         if self.sums.rows == 0:
-            raise InputError("There are no rows to score: all are ignored.")
+            raise InputError("There are no rows to score: all are ignored or left out.")
         if math.isnan(loss := self.sums.loss):
             raise InputError("Infinite losses with weights of both signs have no sum.", Fix("Set {eps=} above 0."))
         return loss

@@ -8,7 +8,7 @@ import numpy as np
 from logloss.core.class_rules import ARRAYS, Evidence, Policy
 from logloss.core.errors import Fix, InputError
 from logloss.core.extras import engine_of
-from logloss.core.options import Options
+from logloss.core.options import Options, PerRow
 from logloss.data.batch import Batch, read_batch
 from logloss.data.codes import Coded
 from logloss.data.truth import evidence_of
@@ -26,14 +26,14 @@ class ArraySource:
         y_true: Any,
         models: Mapping[Hashable, Any],
         options: Options,
-        weights: Any = None,
+        per_row: PerRow,
         by: Any = None,
         cluster: Any = None,
         policy: Policy = ARRAYS,
     ) -> None:
         self.models, self.policy, self._options = tuple(models), policy, options
         try:
-            self.batch = read_batch(y_true, list(models.values()), options, weights, by, cluster)
+            self.batch = read_batch(y_true, list(models.values()), options, per_row, by, cluster)
         except InputError as error:
             self.locate(error)
             raise
@@ -76,11 +76,11 @@ def name_model(error: InputError, models: Sequence[Hashable]) -> None:
 
 
 def array_source(
-    y_true: Any, models: Mapping[Hashable, Any], options: Options, weights: Any, by: Any = None, cluster: Any = None
+    y_true: Any, models: Mapping[Hashable, Any], options: Options, per_row: PerRow, by: Any = None, cluster: Any = None
 ) -> Source:
     """The source for these arguments, which is on Dask if the truth or any predictions are."""
     if not any(engine_of(argument) == "dask" for argument in (y_true, *models.values())):
-        return ArraySource(y_true, models, options, weights, by, cluster)
+        return ArraySource(y_true, models, options, per_row, by, cluster)
     from logloss.sources.engines.array_source import DaskArraySource
 
-    return DaskArraySource(y_true, models, options, weights, by, cluster)
+    return DaskArraySource(y_true, models, options, per_row, by, cluster)

@@ -221,5 +221,6 @@ def _notes_on_models(names: Sequence[Hashable], summaries: Sequence[Summary]) ->
     named = list(zip(map(label, names), summaries, strict=True))
     for name, summary in named:
         yield from (dataclasses.replace(n, message=f"{name}: {n.message}") for n in summary.notes if n.code in _UNFAIR)
+    yield from (note for note in summaries[0].notes if note.code == "whole_weights")
     if counts := [f"{summary.clipped:,} for {name}" for name, summary in named if summary.clipped]:
         yield Finding("clipped", f"Rows in which the true class's probability was clipped: {', '.join(counts)}.")

@@ -52,11 +52,11 @@ def _summarize(sums: LossSums, sample: Sample, classes: Classes, total: Total) -
             "No two rows agree on all the cluster keys, so each row would be a cluster of its own.",
             Fix("Several keys make one cluster together. Give {cluster=} only the one whose rows are most alike."),
         )
-    figures = figures_of(sums, total.divides_by_rows, grouped=False)
+    figures = figures_of(sums, classes, total.divides_by_rows, grouped=False)
     whole = summary_at(figures, 0, classes.names)
     notes = (
         *findings_in_rows(whole, sample, classes),
         *findings_in_sums(whole, figures, sums, total.certain, len(classes.labels)),
     )
-    groups = Groups(figures_of(sums, total.divides_by_rows, grouped=True), classes.names) if sums.by else {}
+    groups = Groups(figures_of(sums, classes, total.divides_by_rows, grouped=True), classes.names) if sums.by else {}
     return dataclasses.replace(whole, groups=groups, by=sums.by, notes=notes)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from logloss.backends.interface import ROWS, U, W
+from logloss.core.classes import Classes
 from logloss.data.blocks import Array
 from logloss.stats.intervals import Spread, interval, spread_of_clusters, spread_of_rows
-from logloss.stats.loss_sums import NO_CLASS, LossSums
+from logloss.stats.loss_sums import NO_CLASS, LossSums, positive_column
 from logloss.stats.sums import GroupedSums, Sums, concatenate, positions, weighted_form
 
 
@@ -36,6 +37,8 @@ class Figures:
     clipped: Array
     clipped_loss: Array  # This is the clipped rows' part of `log_loss`.
     by_class: ByClass
+    predicted: Array
+    observed: Array
 
 
 def spread_of(moments: Sums, clusters: Sums | None, negative_weights: bool) -> Spread:
@@ -50,7 +53,7 @@ def spread_of(moments: Sums, clusters: Sums | None, negative_weights: bool) -> S
 
 
 @np.errstate(all="ignore")  # a group without weight, or with an infinite loss, gets NaN
-def figures_of(loss_sums: LossSums, divides_by_rows: bool, grouped: bool) -> Figures:
+def figures_of(loss_sums: LossSums, classes: Classes, divides_by_rows: bool, grouped: bool) -> Figures:
     """The figures of each group or, unless `grouped`, of all rows as one group."""
     key_count = len(loss_sums.by)
     kept = slice(0, key_count if grouped else 0)
@@ -76,10 +79,16 @@ def figures_of(loss_sums: LossSums, divides_by_rows: bool, grouped: bool) -> Fig
         assert shares is not None
         by_class, entropy = _multilabel(shares, group_of(shares), len(groups))
     else:
-        classes = _class_sums(cells, shares)
-        by_class = _ordered(ByClass(group_of(classes), classes.keys[-1], *classes.values().T))
+        each = _class_sums(cells, shares)
+        by_class = _ordered(ByClass(group_of(each), each.keys[-1], *each.values().T))
         total = np.bincount(by_class.group, by_class.weight, len(groups))
         entropy = np.bincount(by_class.group, base_rate_loss(by_class.weight, total[by_class.group]), len(groups))
+
+    predicted, observed = np.full((2, len(groups)), np.nan)
+    if (sums := regrouped(loss_sums.predicted)) is not None:
+        predicted[group_of(sums)] = sums.moments()[U]
+        positive = by_class.column == positive_column(classes)
+        observed = np.bincount(by_class.group[positive], by_class.weight[positive], len(groups))
 
     spread = spread_of(groups, regrouped(loss_sums.clusters), loss_sums.negative_weights).scaled(weight / divisor)
     low, high = interval(loss / divisor, spread)
@@ -95,6 +104,8 @@ def figures_of(loss_sums: LossSums, divides_by_rows: bool, grouped: bool) -> Fig
         clipped[:, ROWS],
         clipped[:, U] / divisor,
         by_class,
+        predicted / np.where(weight > 0, weight, np.nan),
+        observed / np.where(weight > 0, weight, np.nan),
     )
 
 

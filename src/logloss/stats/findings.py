@@ -54,6 +54,12 @@ def findings_in_sums(
             f"Rows sum to as much as {sums.gap:.2g} away from 1, and were scored as given.",
             Fix("To divide each row by its sum, pass {renormalize=True}."),
         )
+    if sums.whole_weight > 1:
+        yield Finding(
+            "whole_weights",
+            "The weights are whole numbers, and were read as sampling weights: each row is still one observation.",
+            Fix("If a row stands for that many identical rows, pass them as {count=}, which narrows the interval."),
+        )
     lead = figures.spread.units[0] * (summary.log_loss - summary.baseline)
     if summary.skill < 0 and lead > _lead_by_luck(1 if sums.multilabel else classes - 1):
         yield Finding(
@@ -98,7 +104,8 @@ def _evidence(sample: Predictions, other_loss: float) -> float:
     if sample.weights is None:
         return (_mean(sample) - other_loss) * len(sample)
     weights = sample.weights[:] / sample.weights[:].max()
-    return float((_mean(sample) - other_loss) * weights.sum() ** 2 / (weights @ weights))
+    each = weights if sample.counts is None else weights / sample.counts[:]
+    return float((_mean(sample) - other_loss) * weights.sum() ** 2 / (weights @ each))
 
 
 def _swapped_columns(summary: Summary, sample: Predictions) -> Finding | None:
@@ -106,7 +113,7 @@ def _swapped_columns(summary: Summary, sample: Predictions) -> Finding | None:
     loss = _mean(sample.reordered(order))
     if loss >= summary.baseline or _evidence(sample, loss) <= _CONVINCING + log_count_like(order):
         return None
-    about = "" if len(sample) == summary.rows else "about "
+    about = "" if sample.counted_rows() == summary.rows else "about "
     return Finding(
         "swapped_columns",
         f"The columns look swapped: if {described(order, sample)}, the loss is {about}{number(loss, 3)}, "

@@ -1,14 +1,20 @@
 """The sums of one model's losses that its summary is worked out from."""
 
 import dataclasses
+import math
+from collections.abc import Hashable
 
 import numpy as np
 
+from logloss.core.class_rules import plain_pair
+from logloss.core.classes import Classes
 from logloss.core.errors import Fix, InputError
+from logloss.core.names import as_number, is_fraction
 from logloss.data.blocks import Array
+from logloss.data.counts import is_count
 from logloss.data.predictions import Predictions
 from logloss.scoring.accumulator import Block
-from logloss.scoring.losses import class_losses, each_loss, entries
+from logloss.scoring.losses import class_losses, each_loss, entries, probabilities_of
 from logloss.stats.sums import GroupedSums
 
 NO_CLASS = -1  # This is the class of a row whose truth is spread over several.
@@ -23,35 +29,43 @@ class LossSums:
         shares: For rows of no one class, by group: each class's weight, then its loss, then its multilabel positives.
         clipped: The totals of the clipped rows, by group.
         clusters: The totals by group and cluster.
+        predicted: For two classes, the totals of the positive one's probability, by group.
         by: The names of the groups' keys.
         cluster_keys: How many keys make a cluster.
         multilabel: Whether each column is its own outcome.
         eps: The largest clip that was applied.
         gap: The farthest that a row sums from 1, if that is more than its float type explains.
         negative_weights: Whether any row that counts has one, which leaves intervals undefined.
+        whole_weight: The greatest weight if all are whole numbers, and so might be meant as counts. Otherwise NaN.
     """
 
     moments: GroupedSums = dataclasses.field(default_factory=GroupedSums)
     shares: GroupedSums = dataclasses.field(default_factory=GroupedSums)
     clipped: GroupedSums = dataclasses.field(default_factory=GroupedSums)
     clusters: GroupedSums = dataclasses.field(default_factory=GroupedSums)
+    predicted: GroupedSums = dataclasses.field(default_factory=GroupedSums)
     by: tuple[str, ...] = ()
     cluster_keys: int = 0
     multilabel: bool = False
     eps: float = 0.0
     gap: float = 0.0
     negative_weights: bool = False
+    whole_weight: float = 0.0
 
     def update(self, block: Block, model: int) -> None:
         predictions, (losses, clipped, parts, totals) = block.models[model], block.scores[model]
         rows, weights, groupings = block.rows, block.weights, block.groupings
-        self.moments.add_moments(groupings.classes[model], rows, losses, weights)
+        self.moments.add_moments(groupings.classes[model], block, losses)
         if groupings.clusters:
-            self.clusters.add_totals(groupings.clusters, rows, losses, weights)
+            self.clusters.add_totals(groupings.clusters, block, losses)
         if np.count_nonzero(clipped):
-            self.clipped.add_totals(groupings.groups, rows, np.where(clipped, losses, np.nan), weights)
+            self.clipped.add_totals(groupings.groups, block, np.where(clipped, losses, np.nan))
         if not predictions.has_labels:
             self.shares.add_terms(groupings.groups, rows, losses, _class_terms(predictions.part(rows), parts))
+        if len(predictions.classes.labels) == 2 and predictions.form != "multilabel":
+            self.predicted.add_totals(groupings.groups, block, _positive_probabilities(block, model))
+        if block.batch.weights is not None and not math.isnan(self.whole_weight):
+            self.whole_weight = float(np.maximum(self.whole_weight, _greatest_whole_weight(block, losses)))
         self.by, self.cluster_keys = block.batch.by.names, len(block.batch.cluster.names)
         self.multilabel, self.eps = predictions.form == "multilabel", predictions.eps
         self.gap = max(self.gap, totals.gap if totals.gap > 2 * predictions.epsilon else 0.0)
@@ -71,13 +85,49 @@ class LossSums:
             self.shares.merge(other.shares),
             self.clipped.merge(other.clipped),
             self.clusters.merge(other.clusters),
+            self.predicted.merge(other.predicted),
             self.by,
             self.cluster_keys,
             self.multilabel,
             max(self.eps, other.eps),
             max(self.gap, other.gap),
             self.negative_weights or other.negative_weights,
+            float(np.maximum(self.whole_weight, other.whole_weight)),
         )
+
+
+def positive_column(classes: Classes) -> int:
+    """Of two classes: the one that a single column refers to, or else 1, yes or true, or else the last when sorted."""
+    if classes.single or classes.numbered:
+        return 1
+    pair = plain_pair(classes.names)
+    return classes.column_of(pair[1] if pair else max(classes.names, key=_sort_key)) or 0
+
+
+def _sort_key(label: Hashable) -> tuple[float, str]:
+    return as_number(label) or 0.0, str(label)
+
+
+@np.errstate(all="ignore")
+def _positive_probabilities(block: Block, model: int) -> Array:
+    """NaN where a row is ignored."""
+    predictions, scores = block.models[model], block.scores[model]
+    column, losses = positive_column(predictions.classes), scores.losses
+    if predictions.scale == "logits" and predictions.has_labels and not predictions.eps:
+        # A row's loss already holds its probability, which spares a second sigmoid.
+        return np.where(predictions.truth[block.rows] == column, np.exp(-losses), -np.expm1(-losses))
+    values = probabilities_of(predictions.part(block.rows))
+    chances = (values if values.ndim == 1 else values[:, column]).astype(np.float64, order="C", copy=False)
+    return chances if predictions.ignore is None else np.where(np.isnan(losses), np.nan, chances)
+
+
+def _greatest_whole_weight(block: Block, losses: Array) -> float:
+    assert block.batch.weights is not None
+    weights = block.batch.weights[block.rows]
+    if block.counts is not None or (is_fraction(float(weights[0])) and not np.isnan(losses[0])):
+        return math.nan
+    weights = weights if block.models[0].ignore is None else weights[~np.isnan(losses)]
+    return float(weights.max(initial=0)) if is_count(weights).all() else math.nan
 
 
 def _class_terms(block: Predictions, parts: Array | None) -> Array:

@@ -46,9 +46,9 @@ class PairedSums:
         for first, second in self.moments:
             with np.errstate(invalid="ignore"):  # Where both losses are infinite, the models' own sums show that.
                 differences = block.scores[first].losses - block.scores[second].losses
-            self.moments[first, second].add_moments(block.groupings.groups, block.rows, differences, block.weights)
+            self.moments[first, second].add_moments(block.groupings.groups, block, differences)
             if clusters := block.groupings.clusters:
-                self.clusters[first, second].add_totals(clusters, block.rows, differences, block.weights)
+                self.clusters[first, second].add_totals(clusters, block, differences)
         for model, (predictions, scores) in enumerate(zip(block.models, block.scores, strict=True)):
             # A row with a label has one term, so its loss shows whether any clip could reach it.
             in_reach = (

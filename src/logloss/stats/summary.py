@@ -25,6 +25,8 @@ class Summary(Record):
         rows, weight: The number and the total weight of the rows that were scored.
         baseline: The unclipped loss of always predicting the class frequencies.
         skill: 1 - log_loss / baseline.
+        normalized_entropy: log_loss / baseline.
+        predicted, observed: For two classes, the mean probability and the rate of the positive one.
         stderr, interval: The loss's standard error and 95% interval.
         clipped: The number of rows whose true class got less than `eps`.
         by_class: The mean loss of each class's rows.
@@ -40,6 +42,9 @@ class Summary(Record):
     weight: float
     baseline: float
     skill: float
+    normalized_entropy: float
+    predicted: float
+    observed: float
     stderr: float
     interval: tuple[float, float]
     clipped: int
@@ -80,6 +85,9 @@ def summary_at(figures: Figures, group: int, classes: Sequence[Hashable]) -> Sum
         weight=float(figures.weight[group]),
         baseline=baseline,
         skill=1 - loss / baseline if baseline > 0 else math.nan,
+        normalized_entropy=loss / baseline if baseline > 0 else math.nan,
+        predicted=float(figures.predicted[group]),
+        observed=float(figures.observed[group]),
         stderr=float(figures.spread.stderr[group]),
         interval=(float(figures.low[group]), float(figures.high[group])),
         clipped=int(figures.clipped[group]),

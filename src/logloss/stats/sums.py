@@ -14,6 +14,7 @@ from logloss.core.errors import Fix, InputError
 from logloss.data.blocks import Array
 from logloss.data.codes import as_objects, encode
 from logloss.data.grouping import WHOLE, Grid, Grouping
+from logloss.scoring.accumulator import Block
 
 MOST_BYTES = 2_000_000_000  # One table then holds 31 million pairs of a group and a class, or 62 million clusters.
 _LOOSE_PARTS = 64
@@ -97,14 +98,18 @@ class GroupedSums:
     def __init__(self, parts: tuple[Sums, ...] = (), dense: tuple[Grid, Array] | None = None) -> None:
         self._parts, self._dense = parts, dense
 
-    def add_moments(self, grouping: Grouping, rows: slice, losses: Array, weights: Array | None) -> None:
-        table = self._table(grouping, 4 if weights is None else 10)
-        backends.current().add_moments(table, grouping.cells(rows), losses, weights)
+    def add_moments(self, grouping: Grouping, block: Block, losses: Array) -> None:
+        """The block gives the rows' weights and counts."""
+        table, weights, counts = self._table(grouping, 4 if block.weights is None else 10), block.weights, block.counts
+        if weights is not None and counts is not None:
+            with np.errstate(all="ignore"):  # The rows whose count is 0 are left out.
+                weights = weights / counts
+        backends.current().add_moments(table, grouping.cells(block.rows), losses, weights, counts)
 
-    def add_totals(self, grouping: Grouping, rows: slice, losses: Array, weights: Array | None) -> None:
+    def add_totals(self, grouping: Grouping, block: Block, losses: Array) -> None:
         """Only the count, the weight and the weighted loss."""
-        table = self._table(grouping, 2 if weights is None else 3)
-        backends.current().add_moments(table, grouping.cells(rows), losses, weights)
+        self._table(grouping, 2 if block.weights is None else 3)
+        self.add_moments(grouping, block, losses)
 
     def add_terms(self, grouping: Grouping, rows: slice, losses: Array, terms: Array) -> None:
         """Each row of `terms`, as the fields after the count."""

@@ -18,9 +18,11 @@ _FEW_CELLS = 2
 _ROWS_IN_CACHE = 2048
 
 
-def add_moments(table: Array, cells: Array, losses: Array, weights: Array | None) -> None:
+def add_moments(table: Array, cells: Array, losses: Array, weights: Array | None, counts: Array | None = None) -> None:
     add = _moments_kernel(table.shape[2], len(table) <= _FEW_CELLS)
-    add(table, _standardize(cells, np.intp), losses, _standardize(weights, np.float64))
+    add(
+        table, _standardize(cells, np.intp), losses, _standardize(weights, np.float64), _standardize(counts, np.float64)
+    )
 
 
 def add_terms(table: Array, cells: Array, losses: Array, terms: Array) -> None:
@@ -59,19 +61,32 @@ def _write_add_terms(code: VectorCode, table: Buffer, cells: Buffer, losses: Buf
 
 
 def _write_moments_by_row(
-    fields: int, code: VectorCode, table: Buffer, cells: Buffer, losses: Buffer, weights: Buffer | None
+    fields: int,
+    code: VectorCode,
+    table: Buffer,
+    cells: Buffer,
+    losses: Buffer,
+    weights: Buffer | None,
+    counts: Buffer | None,
 ) -> None:
     count = losses.shape[0]
     for row in code.range(0, count):
         table.prefetch(table.offset((cells[code.minimum(row + _ROWS_AHEAD, count - 1)],)))
         loss = losses[row]
         with code.when(loss == loss, likely=True):
-            terms = moment_terms(code, loss, None if weights is None else weights[row], fields)
-            _add(table, cells[row], ROWS, code.vector([DOUBLE(1.0), *(term.ir for term in terms)]))
+            weight, times = (None if each is None else each[row] for each in (weights, counts))
+            terms = [term.ir for term in moment_terms(code, loss, weight, times, fields)]
+            _add(table, cells[row], ROWS, code.vector([DOUBLE(1.0) if times is None else times.ir, *terms]))
 
 
 def _write_moments_by_cell(
-    fields: int, code: VectorCode, table: Buffer, cells: Buffer, losses: Buffer, weights: Buffer | None
+    fields: int,
+    code: VectorCode,
+    table: Buffer,
+    cells: Buffer,
+    losses: Buffer,
+    weights: Buffer | None,
+    counts: Buffer | None,
 ) -> None:
     """A vectorised pass for each cell. With few cells, adding by row would wait on the last row's store."""
     count = losses.shape[0]
@@ -80,9 +95,12 @@ def _write_moments_by_cell(
             sums = [CompensatedSum(code) for _ in range(fields)]
             for row in code.range(first, code.minimum(first + _ROWS_IN_CACHE, count), LANES):
                 loss = losses.run((row,), 0, count - row).load(math.nan)
-                weight = None if weights is None else weights.run((row,), 0, count - row).load(0.0)
+                weight, times = (
+                    None if each is None else each.run((row,), 0, count - row).load(0.0) for each in (weights, counts)
+                )
                 counted = (loss == loss) & (cells.run((row,), 0, count - row).load(0.0) == cell)
-                for total, term in zip(sums, [1.0, *moment_terms(code, loss, weight, fields)], strict=True):
+                terms = [1.0 if times is None else times, *moment_terms(code, loss, weight, times, fields)]
+                for total, term in zip(sums, terms, strict=True):
                     total.add(code.where(counted, term, 0.0))
             for field, total in enumerate(sums):
                 _add(table, cell, field, *total.folded())
@@ -92,8 +110,8 @@ def _write_moments_by_cell(
 def _moments_kernel(fields: int, by_cell: bool) -> Kernel:
     body = trace(functools.partial(_write_moments_by_cell if by_cell else _write_moments_by_row, fields))
 
-    def add_moments(table: Array, cells: Array, losses: Array, weights: Array | None) -> None:
-        body((table, cells, losses, weights))
+    def add_moments(table: Array, cells: Array, losses: Array, weights: Array | None, counts: Array | None) -> None:
+        body((table, cells, losses, weights, counts))
 
     return kernel(add_moments, fields, "by_cell" if by_cell else "by_row")
 

@@ -12,8 +12,8 @@ def two_sum(a: Vector, b: Vector) -> tuple[Vector, Vector]:
     return total, (a - (total - taken)) + (b - taken)
 
 
-def moment_terms(ops: Ops, loss: Vector, weight: Vector | None, fields: int) -> list[Vector]:
-    """A term for each field after the count, in the order that `interface` gives them."""
+def moment_terms(ops: Ops, loss: Vector, weight: Vector | None, count: Vector | None, fields: int) -> list[Vector]:
+    """A term for each field after the first, in the order that `interface` gives them."""
     if weight is None:
         w, u, powers = None, loss, [(0, power) for power in range(fields)]
     else:
@@ -22,4 +22,4 @@ def moment_terms(ops: Ops, loss: Vector, weight: Vector | None, fields: int) -> 
     for of_w, of_u in powers[1:fields]:
         if of_w + of_u > 1:
             terms[of_w, of_u] = terms[of_w, of_u - 1] * u if of_u else terms[of_w - 1, 0] * w
-    return [terms[power] for power in powers[1:fields]]
+    return [terms[power] if count is None else terms[power] * count for power in powers[1:fields]]

@@ -12,11 +12,11 @@ from logloss.backends.portable.summation import exact_sum
 _CHUNK_ROWS = 2**14  # A chunk's temporaries stay in cache.
 
 
-def add_moments(table: Array, cells: Array, losses: Array, weights: Array | None) -> None:
+def add_moments(table: Array, cells: Array, losses: Array, weights: Array | None, counts: Array | None = None) -> None:
     with np.errstate(all="ignore"):
         for rows in _scored_rows(losses):
-            weight = None if weights is None else HOST.convert(weights[rows])
-            _Groups(table, cells[rows]).add_rows(moment_terms(HOST, losses[rows], weight, table.shape[2]))
+            weight, count = (None if each is None else HOST.convert(each[rows]) for each in (weights, counts))
+            _Groups(table, cells[rows]).add_rows(moment_terms(HOST, losses[rows], weight, count, table.shape[2]), count)
 
 
 def add_terms(table: Array, cells: Array, losses: Array, terms: Array) -> None:
@@ -57,10 +57,10 @@ class _Groups:
             slots[self._cells] = rows[: self._size]
             self._groups = slots.take(cells)
 
-    def add_rows(self, fields: Sequence[Array]) -> None:
+    def add_rows(self, fields: Sequence[Array], counts: Array | None = None) -> None:
         """Count the rows, and add their terms to the fields after the count."""
         sums = np.zeros((2, 1 + len(fields), self._size))
-        sums[0, ROWS] = np.bincount(self._groups, minlength=self._size)
+        sums[0, ROWS] = np.bincount(self._groups, counts, self._size)
         for field, terms in enumerate(fields, 1):
             sums[:, field] = self._sum_exactly(terms)
         self._merge(sums)

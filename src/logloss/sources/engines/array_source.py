@@ -9,7 +9,7 @@ import numpy as np
 
 from logloss.core.class_rules import ARRAYS, Evidence
 from logloss.core.errors import Fix, InputError, Option
-from logloss.core.options import Options
+from logloss.core.options import PER_ROW, Options, PerRow
 from logloss.core.spec import ignores_names
 from logloss.data.batch import Batch, read_batch, row_shape
 from logloss.data.truth import evidence_of
@@ -26,21 +26,21 @@ class DaskArraySource:
     policy = ARRAYS
 
     def __init__(
-        self, y_true: Any, models: Mapping[Hashable, Any], options: Options, weights: Any, by: Any, cluster: Any
+        self, y_true: Any, models: Mapping[Hashable, Any], options: Options, per_row: PerRow, by: Any, cluster: Any
     ) -> None:
         self.models = tuple(models)
         (by, by_columns), (cluster, cluster_columns) = _split("by", by), _split("cluster", cluster)
         arguments: dict[Hashable, Any] = {"y_true": y_true}
         arguments |= {("y_proba", model): values for model, values in enumerate(models.values())}
         arguments |= by_columns | cluster_columns
-        if hasattr(weights, "__len__"):
-            arguments["weights"], weights = weights, None
+        arguments |= {name: given for name, given in per_row.items() if hasattr(given, "__len__")}
+        constants = {name: given for name, given in per_row.items() if name not in arguments}
         for y_proba in models.values():
             shapes: list[Any] = [getattr(argument, "shape", ()) for argument in (y_true, y_proba)]
             if all(shapes) and all(isinstance(size, int) for shape in shapes for size in shape):  # Some are unknown.
                 row_shape(shapes[0], shapes[1], options)
         self._chunks = Chunks(arguments, _rows_of)
-        self._reader = _Reader(len(models), options, weights, by, cluster)
+        self._reader = _Reader(len(models), options, constants, by, cluster)
 
     def evidence(self) -> Iterator[Sequence[Evidence]]:
         for peek in (True, False):
@@ -91,18 +91,21 @@ class _Reader(NamedTuple):
 
     models: int
     options: Options
-    weight: Any  # It is given here if it is one number for all rows.
+    constants: PerRow  # These are one number for all rows, and so are in no chunk.
     by: _Keys
     cluster: _Keys
 
     def evidence(self, peek: bool, part: Part) -> Sequence[Evidence] | None:
-        batch = read_batch(part["y_true"], self._values(part), self.options)
+        batch = read_batch(part["y_true"], self._values(part), self.options, self._per_row(part))
         return None if batch is None else evidence_of(batch, self.options, peek=peek)
 
     def state(self, work: Callable[[Batch], State], part: Part) -> State | None:
-        weights, keys = part.get("weights", self.weight), (self.by.of(part), self.cluster.of(part))
-        batch = read_batch(part["y_true"], self._values(part), self.options, weights, *keys)
+        keys = self.by.of(part), self.cluster.of(part)
+        batch = read_batch(part["y_true"], self._values(part), self.options, self._per_row(part), *keys)
         return None if batch is None else work(batch)
+
+    def _per_row(self, part: Part) -> PerRow:
+        return {**self.constants, **{name: part[name] for name in PER_ROW if name in part}}
 
     def _values(self, part: Part) -> list[Any]:
         models = [part["y_proba", model] for model in range(self.models)]

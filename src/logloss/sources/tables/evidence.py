@@ -34,6 +34,9 @@ def table_evidence(tables: Sequence[Table], layout: Layout, options: Options, pe
     """Each model's evidence: with `peek`, first from the first rows, and then from as many as show every class."""
     table, truth = tables[0], layout.truth
     models = [_of_columns(tables[model.proba.table], model.proba) for model in layout.models]
+    if "trials" in layout.per_row:
+        yield [dataclasses.replace(model, labels=(0, 1)) for model in models]
+        return
     if truth.width > 1:
         names = None if truth.list_width else truth.names
         yield [dataclasses.replace(model, truth_width=truth.width, truth_names=names) for model in models]

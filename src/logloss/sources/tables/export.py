@@ -24,7 +24,7 @@ def loss_rows(scan: Scan, chunk: Chunk, losses: NDArray[np.float64]) -> pa.Recor
     for pick, array in (
         (layout.truth, chunk.truth),
         (layout.models[0].proba, chunk.probas[0]),
-        (layout.weight, chunk.weight),
+        *((pick, chunk.per_row[role]) for role, pick in layout.per_row.items()),
     ):
         if pick and pick.width == 1:
             if isinstance(array, np.ndarray) and array.dtype.kind != "f":

@@ -57,11 +57,16 @@ def truth_fields(layout: Layout, pick: Pick) -> list[Field]:
     return fields_of(pick, "numeric truth" if layout.truth_is_numbers else "label")
 
 
+def per_row_fields(layout: Layout, role: str) -> list[Field]:
+    """A mask may be spelt in words, as a yes-or-no truth may."""
+    return fields_of(layout.per_row[role], "numeric truth" if role == "mask" else "number")
+
+
 def all_fields(layout: Layout) -> list[Field]:
     def each() -> Iterator[Field]:
         yield from truth_fields(layout, layout.truth)
         yield from (field for model in layout.models for field in fields_of(model.proba, "number"))
-        yield from fields_of(layout.weight, "number")
+        yield from (field for role in layout.per_row for field in per_row_fields(layout, role))
         yield from (field for pick in layout.by for field in fields_of(pick, "group"))
         yield from (field for pick in layout.cluster for field in fields_of(pick, "cluster"))
         yield from (field for pick in layout.ids for field in fields_of(pick, "id"))

@@ -1,19 +1,19 @@
 """What each column is for: a small value, chosen once from samples, that then applies to any part of the data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, starmap
 from pathlib import PurePath
 from typing import Any
 
 from logloss.core.class_rules import plain_pair
-from logloss.core.errors import InputError
+from logloss.core.errors import Fix, InputError, Option
 from logloss.core.names import abbreviated, class_names
 from logloss.core.options import Options, labels_in
 from logloss.core.phrases import listed
 from logloss.sources.tables.guess import guess_proba, guess_truth, proba_readings
 from logloss.sources.tables.ids import choose_ids
-from logloss.sources.tables.request import Columns, Request, as_list
+from logloss.sources.tables.request import PER_ROW_ROLES, Columns, Request, as_list
 from logloss.sources.tables.table import Table
 
 Taken = Sequence[Sequence[str]]  # for each table, the columns that already have a role
@@ -45,7 +45,7 @@ class Layout:
     truth: Pick
     truth_is_numbers: bool  # as against labels
     models: tuple[Model, ...]
-    weight: Pick | None = None
+    per_row: Mapping[str, Pick] = field(default_factory=dict)  # by the keyword that named each, such as `weight`
     by: tuple[Pick, ...] = ()
     cluster: tuple[Pick, ...] = ()
     ids: tuple[Pick, ...] = ()  # one for each table; without them, tables are joined by position
@@ -65,11 +65,10 @@ def choose_layout(
     With `models` None, a lone table of predictions has a model for each set of columns that could be one.
     """
     ids = tuple(starmap(Pick, enumerate(choose_ids(tables, _split(tables, request.get("id")), needed=truth_apart))))
-    weights, by, cluster = (_keys(tables, request.get(role)) for role in ("weight", "by", "cluster"))
-    if len(weights) > 1:
-        raise InputError("The weight must be one column.")
+    by, cluster = (_keys(tables, request.get(role)) for role in ("by", "cluster"))
+    per_row = {role: _one(role, picks) for role in PER_ROW_ROLES if (picks := _keys(tables, request.get(role)))}
     taken: list[list[str]] = [[] for _ in tables]
-    for pick in (*ids, *weights, *cluster):
+    for pick in (*ids, *per_row.values(), *cluster):
         taken[pick.table] += pick.names
     specs: list[Columns | None] = [*(models or ())] or [request.get("proba")]
     truth = _truth(tables, request.get("truth"), taken, int(truth_apart), specs[0])
@@ -88,10 +87,16 @@ def choose_layout(
             proba = _proba(tables, index, spec, truth, taken, options)
             name = _model_name(table, spec or proba.names, len(tables) - truth_apart, len(specs))
             chosen.append(Model(name, proba))
-    is_numbers = _is_numbers(tables[0], truth, chosen, options)
+    is_numbers = "trials" in per_row or _is_numbers(tables[0], truth, chosen, options)
     said = labels_in(options, "classes", "labels", "pos_label", "ignore")
     words = tuple(map(str, chain(said, *(class_names(m.proba.names) for m in chosen if len(m.proba.names) > 1))))
-    return Layout(truth, is_numbers, tuple(chosen), weights[0] if weights else None, by, cluster, ids, words)
+    return Layout(truth, is_numbers, tuple(chosen), per_row, by, cluster, ids, words)
+
+
+def _one(role: str, picks: Sequence[Pick]) -> Pick:
+    if len(picks) > 1:
+        raise InputError(f"There are {len(picks)} columns for the {role}.", Fix("Give {} one column.", Option(role)))
+    return picks[0]
 
 
 def _model_name(table: Table, columns: Columns, tables: int, models_in_each: int) -> str:

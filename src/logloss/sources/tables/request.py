@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 from logloss.core.errors import Option
+from logloss.core.options import PER_ROW
 
 Columns: TypeAlias = str | Sequence[str]  # names, comma-separated lists of names, or patterns such as `p_*`
+
+# These keywords each name a column that arrays give in the option beside it.
+PER_ROW_ROLES = {("weight" if option == "sample_weight" else option): option for option in PER_ROW}
 
 
 class Request(TypedDict, total=False):
@@ -15,6 +19,9 @@ class Request(TypedDict, total=False):
     truth: Columns | None
     proba: Columns | None
     weight: str | None
+    count: Any
+    trials: Any
+    mask: Any
     by: Columns | None
     cluster: Columns | None
     id: Columns | None

@@ -16,7 +16,7 @@ from logloss.sources.files.database import open_database
 from logloss.sources.files.numbers import NO_LABEL, THOUSANDS
 from logloss.sources.tables.agreement import choose_checks
 from logloss.sources.tables.cells import TEXT
-from logloss.sources.tables.fields import Field, Kind, all_fields, fields_of, truth_fields
+from logloss.sources.tables.fields import Field, Kind, all_fields, fields_of, per_row_fields, truth_fields
 from logloss.sources.tables.join import read_joined
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.read_ahead import read_ahead
@@ -38,7 +38,7 @@ class Chunk:
 
     truth: Any
     probas: tuple[NDArray[Any], ...]
-    weight: NDArray[Any] | None
+    per_row: dict[str, NDArray[Any]]
     by: pa.RecordBatch | None
     cluster: pa.RecordBatch | None
     ids: pa.RecordBatch | None
@@ -195,7 +195,7 @@ class Scan(contextlib.ExitStack):
                 matrices[m.proba] if m.proba in matrices else gather(fields_of(m.proba, "number"))
                 for m in layout.models
             ),
-            gather(fields_of(layout.weight, "number")) if layout.weight else None,
+            {role: gather(per_row_fields(layout, role)) for role in layout.per_row},
             keys(layout.by, "group"),
             keys(layout.cluster, "cluster"),
             keys(layout.ids[:1], "id"),

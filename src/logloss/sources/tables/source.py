@@ -23,7 +23,7 @@ from logloss.scoring.accumulator import State
 from logloss.sources.tables.evidence import label_of, table_evidence
 from logloss.sources.tables.export import loss_rows
 from logloss.sources.tables.layout import Layout, Pick
-from logloss.sources.tables.request import Request
+from logloss.sources.tables.request import PER_ROW_ROLES, Request
 from logloss.sources.tables.scan import Chunk, Scan
 from logloss.sources.tables.stream import Counts
 from logloss.sources.tables.table import Table
@@ -121,7 +121,7 @@ class TableSource:
     def columns(self, spec: Spec, model: int | None = 0) -> dict[str, Any]:
         """The columns that were read, by role, with their classes. With None, those of every model."""
         layout = self.layout
-        roles = {"weight": [layout.weight] if layout.weight else [], "cluster": layout.cluster, "id": layout.ids}
+        roles = {**{role: [pick] for role, pick in layout.per_row.items()}, "cluster": layout.cluster, "id": layout.ids}
         keys = {
             role: [*dict.fromkeys(n for pick in picks for n in pick.names)] for role, picks in roles.items() if picks
         }
@@ -203,7 +203,8 @@ def _batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
         labels = np.fromiter(map(label_of, coded.levels), object, len(coded.levels))
         truth = truth._replace(rows=from_dictionary(coded.codes[:], labels))
     models = [named(values, model.proba) for values, model in zip(chunk.probas, layout.models, strict=True)]
-    batch = read_batch(truth, models, options, chunk.weight, chunk.by, chunk.cluster)
+    per_row = {PER_ROW_ROLES[role]: numbers for role, numbers in chunk.per_row.items()}
+    batch = read_batch(truth, models, options, per_row, chunk.by, chunk.cluster)
     assert batch is not None  # No chunk is empty.
     batch.positions, batch.ids = chunk.positions[0], chunk.ids.columns if chunk.ids else ()
     return batch
