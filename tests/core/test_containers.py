@@ -114,22 +114,6 @@ def test_a_language_model_shifted_by_one_token(vocabulary):
     assert [group.log_loss for group in groups.values()] == close(np.nanmean(expected, axis=1), rel=1e-14)
 
 
-def test_a_tensor_on_another_device_comes_over_in_blocks():
-    torch = pytest.importorskip("torch")
-    moved = []
-
-    class Elsewhere(torch.Tensor):
-        is_cpu = False
-
-        def numpy(self, *, force):
-            moved.append(self.numel())
-            return self.as_subclass(torch.Tensor).numpy(force=force)
-
-    truth, proba = sound(100_000, 10)
-    assert log_loss(truth, torch.tensor(proba).as_subclass(Elsewhere)) == close(log_loss(truth, proba), rel=1e-15)
-    assert max(moved) < proba.size / 10 < sum(moved)
-
-
 LAYOUTS = {
     "C": np.ascontiguousarray,
     "Fortran": np.asfortranarray,

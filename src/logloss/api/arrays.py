@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
+from logloss import backends
+from logloss.api.lists import one_off_for_lists
 from logloss.core.errors import InputError
 from logloss.core.options import Options
 from logloss.data.containers import frame_columns, is_frame
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from logloss.explanation.explanation import Explanation
 
 
+@one_off_for_lists
 def evaluate(y_true: Any, y_proba: Any, *, by: Any = None, cluster: Any = None, **options: Unpack[Options]) -> Summary:
     """The log loss with its baseline, skill, interval, loss by class and findings.
 
@@ -39,6 +42,7 @@ def evaluate(y_true: Any, y_proba: Any, *, by: Any = None, cluster: Any = None, 
     return summary
 
 
+@one_off_for_lists
 def compare(y_true: Any, models: Mapping[str, Any], *, cluster: Any = None, **options: Unpack[Options]) -> Comparison:
     """Rank models on the same rows, and say whether their differences could be noise.
 
@@ -72,6 +76,7 @@ def _named_models(models: Any) -> dict[Hashable, Any]:
     return named
 
 
+@backends.one_off()
 def explain(y_true: Any, y_proba: Any, *, expected: Any = None, **options: Unpack[Options]) -> "Explanation":
     """Show the working of the log loss, what looks wrong, and why another number differs.
 
@@ -92,6 +97,7 @@ def explain(y_true: Any, y_proba: Any, *, expected: Any = None, **options: Unpac
     return explain_rows(rows, summary, expected, options)
 
 
+@backends.one_off()
 def calibration(y_true: Any, y_proba: Any, **options: Unpack[Options]) -> Calibration:
     """Split the loss into miscalibration, discrimination and uncertainty, and give the reliability curve.
 

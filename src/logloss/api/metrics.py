@@ -5,6 +5,8 @@ from typing import Any, Unpack, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from logloss import backends
+from logloss.api.lists import LISTS, one_off_for_lists
 from logloss.core.extras import engine_of
 from logloss.core.options import Options, OwnOptions
 from logloss.data.containers import read
@@ -46,28 +48,34 @@ def log_loss(
     """
     if y_proba is None or y_pred is not None:
         y_proba = _either(y_proba, y_pred)
-    if normalize and labels is None and (not options or options.keys() == {"logits"}):
-        logits = options.get("logits", False) if options else False
-        if type(y_true) is type(y_proba) is np.ndarray and (sample_weight is None or type(sample_weight) is np.ndarray):
-            mean = quick_mean(y_true, y_proba, sample_weight, logits)
-        elif (
-            engine_of(y_true) or engine_of(y_proba) or not (sample_weight is None or hasattr(sample_weight, "__len__"))
-        ):
-            mean = None
-        else:
-            y_true, y_proba, sample_weight = (
-                read(y_true),
-                read(y_proba),
-                None if sample_weight is None else read(sample_weight),
-            )
-            mean = quick_mean_of(y_true, y_proba, sample_weight, logits)
+    plain = normalize and labels is None and (not options or options.keys() == {"logits"})
+    if plain and type(y_true) is type(y_proba) is np.ndarray:
+        mean = quick_mean(y_true, y_proba, sample_weight, options.get("logits", False) if options else False)
         if mean is not None:
+            return mean
+    arguments = y_true, y_proba, sample_weight, labels, options, normalize, plain
+    if not isinstance(y_proba, LISTS):
+        return _log_loss(*arguments)
+    with backends.one_off():
+        return _log_loss(*arguments)
+
+
+def _log_loss(
+    y_true: Any, y_proba: Any, sample_weight: Any, labels: Any, options: OwnOptions, normalize: bool, plain: bool
+) -> float:
+    """Of any containers. `plain` says that no option rules out the short cut."""
+    in_memory = not (engine_of(y_true) or engine_of(y_proba))
+    if plain and in_memory and (sample_weight is None or hasattr(sample_weight, "__len__")):
+        y_true, y_proba = read(y_true), read(y_proba)
+        sample_weight = None if sample_weight is None else read(sample_weight)
+        if (mean := quick_mean_of(y_true, y_proba, sample_weight, options.get("logits", False))) is not None:
             return mean
     checked, per_row = read_options(cast(Options, {"labels": labels, "sample_weight": sample_weight, **options}))
     (total,) = run(array_source(y_true, {ONE_MODEL: y_proba}, checked, per_row), checked).totals
     return total.mean() if normalize else total.sum()
 
 
+@one_off_for_lists
 def row_losses(y_true: Any, y_proba: Any, **options: Unpack[Options]) -> NDArray[np.float64]:
     """The unweighted loss of each row, NaN where it is ignored. Rows shaped (batch, sequence) keep that shape.
 

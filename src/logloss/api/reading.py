@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from logloss import backends
 from logloss.core.errors import Fix, InputError, Option
 from logloss.core.extras import engine_of
 from logloss.core.options import Options
@@ -50,7 +51,10 @@ def open_source(
     truth_file, scheduler = keywords.get("truth_file"), keywords.get("scheduler")
     parts = (part for source in sources for part in (source if isinstance(source, list | tuple) else [source]))
     if scheduler is None and not any(map(engine_of, parts)):
-        with open_tables(sources if truth_file is None else [truth_file, *sources], request) as tables:
+        with (
+            backends.one_off(),
+            open_tables(sources if truth_file is None else [truth_file, *sources], request) as tables,
+        ):
             layout = choose_layout(tables, request, options, truth_apart=truth_file is not None, models=models)
             yield TableSource(tables, layout, request, options, names, keywords.get("progress"), append), options
         return

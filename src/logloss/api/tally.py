@@ -5,6 +5,8 @@ import dataclasses
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self, Unpack
 
+from logloss import backends
+from logloss.api.lists import one_off_for_lists
 from logloss.core.class_rules import STREAM
 from logloss.core.errors import Fix, InputError
 from logloss.core.options import BALANCED, Options
@@ -52,6 +54,7 @@ class Tally:
     def _rows(self) -> int:
         return 0 if self._state is None else self._state.totals[0].sums.rows
 
+    @one_off_for_lists
     def update(
         self,
         y_true: Any,
@@ -112,6 +115,7 @@ class Tally:
         self._state.check()
         return self._state
 
+    @backends.one_off()
     def _result(self) -> Compared:
         compared: Compared = self._checked().results()[0]
         return compared

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from logloss.backends.halves import widen
 from logloss.backends.interface import Array
 
+BLOCK_CELLS = 2**21  # On a device, the temporaries of a block stay under 256 MB and dwarf a kernel's launch.
 _NUMPY = (np.ndarray, np.generic)
 
 
@@ -28,9 +30,9 @@ def device_of(array: Any) -> Any:
 
 
 def to_host(array: Any) -> Array:
-    """The array as NumPy's. The standard has no name for the host, so each library needs its own words."""
+    """The array as NumPy's, with narrow floats widened. The standard has no name for the host."""
     if isinstance(array, _NUMPY):
-        return np.asarray(array)
+        return widen(np.asarray(array))
     import array_api_compat
 
     if array_api_compat.is_torch_array(array):
@@ -40,4 +42,12 @@ def to_host(array: Any) -> Array:
         array = array.get()
     elif not array_api_compat.is_jax_array(array):
         array = np.from_dlpack(array.to_device(namespace(array).__array_namespace_info__().default_device()))
-    return np.asarray(array)
+    return widen(np.asarray(array))
+
+
+def take(array: Any, rows: Array) -> Array:
+    """Some rows on the host. No others leave the device."""
+    if not is_foreign(array):
+        return widen(array[rows])
+    xp = namespace(array)
+    return to_host(xp.take(array, xp.asarray(rows.astype(np.int32), device=device_of(array)), axis=0))

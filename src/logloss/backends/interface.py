@@ -100,7 +100,8 @@ class Backend(Protocol):
         they come together. With them, `parts` may receive each column's part of the loss of a distribution.
 
         The three inputs may be arrays of any array API library, each on any device. The rows are then scored where
-        the values are, by the portable back end. The outputs are always NumPy's.
+        the values are, by the portable back end. NumPy's may hold the 16-bit floats of `halves`. The
+        outputs are always NumPy's.
         """
 
     def mean(

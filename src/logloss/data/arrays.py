@@ -1,12 +1,12 @@
-"""Read NumPy arrays, lists and tensors."""
+"""Read NumPy arrays and lists."""
 
-import functools
 import sys
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from logloss.backends.halves import BFLOAT16, widen
 from logloss.core.errors import InputError
 from logloss.data.blocks import Array, Rows, converted, from_tensor
 from logloss.data.codes import Coded, as_objects, encode, encode_objects
@@ -47,21 +47,12 @@ class Data(NamedTuple):
         return converted(codes, numbers.take)
 
 
-@functools.cache
-def _float32_of_bits(dtype: Any) -> Array:
-    with np.errstate(invalid="ignore"):
-        every: Array = np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype)
-        return every.astype(np.float32)
-
-
 def native(block: Array) -> Array:
     """Numbers in a type that the kernels read, with NaN where masked."""
     if type(block) is not np.ndarray:
         return np.where(np.ma.getmaskarray(block), np.nan, native(np.asarray(block)))
-    if block.dtype in NATIVE:
+    if block.dtype in NATIVE or (block := widen(block)).dtype in NATIVE:
         return block
-    if block.dtype.isnative and block.itemsize <= 2:  # float16, bfloat16 and smaller: a lookup beats NumPy's cast
-        return _float32_of_bits(block.dtype).take(block.view(f"u{block.itemsize}"))
     wide: Array = block.astype(np.float64 if block.dtype.kind == "f" else np.int64)
     return wide
 
@@ -70,6 +61,8 @@ def epsilon_of(dtype: Any) -> float:
     """The gap after 1 in a float type. Other types count as float64, as they do in scikit-learn."""
     if dtype.kind in "biu" or dtype.itemsize >= 8:
         return 2.0**-52
+    if dtype == BFLOAT16:
+        return 2.0**-7
     finfo = np.finfo if issubclass(dtype.type, np.floating) else sys.modules["ml_dtypes"].finfo
     return float(finfo(dtype).eps)
 
@@ -81,14 +74,17 @@ def read_numpy(array: Array, keys: bool = False) -> Data:
         array = np.asarray(array)
     if array.dtype in NATIVE and not masked and 0 < array.ndim < 3:
         return Data(array, array.shape)
-    if array.ndim == 0 or array.dtype.kind == "c" or array.dtype.names:
+    if array.ndim == 0 or array.dtype.kind == "c" or (array.dtype.names and array.dtype != BFLOAT16):
         raise InputError(f"Expected real numbers or labels, one item for each row, not {array.tolist()!r:.60}.")
     if array.dtype.kind in "OSUTMm" or (masked and keys):
         labels = np.where(np.ma.getmaskarray(array), None, np.asarray(array, object)) if masked else array  # type: ignore[call-overload]
         return _read_labels(labels, keys)
     if array.dtype in NATIVE and not masked and array.flags.c_contiguous and array.size:
         return Data(array.reshape(-1, array.shape[-1]), array.shape)
-    return Data(from_tensor(array, native), array.shape, epsilon=epsilon_of(array.dtype))
+    if array.dtype.name == "bfloat16" and not masked:
+        array = array.view(BFLOAT16)
+    rows = from_tensor(array, native, readable=not masked and array.dtype in (BFLOAT16, np.float16))
+    return Data(rows, array.shape, epsilon=epsilon_of(array.dtype))
 
 
 def _read_labels(array: Array, keys: bool) -> Data:
@@ -117,13 +113,3 @@ def read_sequence(items: Any, keys: bool) -> Data:
     # NumPy makes text of numbers that stand beside text, and floats of long ids that stand beside NaN.
     changed = array.dtype.kind in "SU" or (keys and array.dtype.kind == "f")
     return read_numpy(np.array(items, object) if changed else array, keys)
-
-
-def read_torch(tensor: Any) -> Data:
-    narrow = tensor.dtype.is_floating_point and tensor.dtype.itemsize < 4
-    if (tensor.is_cpu and not narrow) or tensor.ndim == 0:
-        return read_numpy(tensor.numpy(force=True))
-    tensor = tensor.detach()
-    rows = from_tensor(tensor, lambda block: (block.float() if narrow else block).numpy(force=True))
-    rows[:1]  # waits, on the caller's stream, until a GPU has written the tensor: our threads have other streams
-    return Data(rows, tuple(tensor.shape), epsilon=sys.modules["torch"].finfo(tensor.dtype).eps if narrow else None)

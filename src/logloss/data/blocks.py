@@ -1,5 +1,6 @@
 """Arrays that are converted a block of rows at a time, so that no input is ever copied whole."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -8,16 +9,28 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from logloss.backends import devices
+
 Array: TypeAlias = NDArray[Any]
 
 BLOCK_CELLS = 2**16  # half a megabyte of float64, which stays in cache from one step to the next
 
 
 class Blocks:
-    """Stands for an array. Slicing its rows makes that part."""
+    """Stands for an array. Slicing its rows makes that part.
 
-    def __init__(self, shape: Sequence[int], dtype: Any, fetch: Callable[[slice], Array]) -> None:
+    `stored` gives rows as they lie, if back ends can read them so: on their own device, or as 16-bit floats.
+    """
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        dtype: Any,
+        fetch: Callable[[slice], Array],
+        stored: Callable[[slice], Any] | None = None,
+    ) -> None:
         self.shape, self.ndim, self.dtype, self._fetch = tuple(shape), len(shape), np.dtype(dtype), fetch
+        self.stored = stored
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -27,6 +40,22 @@ class Blocks:
 
 
 Rows: TypeAlias = Array | Blocks
+
+
+def in_place(rows: Rows, block: slice) -> Any:
+    """Some rows for a back end, which are converted only if it could not read them otherwise."""
+    if isinstance(rows, np.ndarray) or rows.stored is None:
+        return rows[block]
+    return rows.stored(slice(*block.indices(len(rows))[:2]))
+
+
+def is_converted(rows: Rows | None) -> bool:
+    """Whether `in_place` makes a copy."""
+    return isinstance(rows, Blocks) and rows.stored is None
+
+
+def is_on_device(rows: Rows | None) -> bool:
+    return isinstance(rows, Blocks) and rows.stored is not None and devices.is_foreign(rows.stored(slice(0, 1)))
 
 
 def converted(rows: Rows, convert: Callable[..., Array], *others: Rows) -> Rows:
@@ -75,12 +104,12 @@ def take(rows: Rows, wanted: slice | Array) -> Array:
     if isinstance(rows, np.ndarray) or isinstance(wanted, slice):
         return rows[wanted]  # type: ignore[index]
     taken = np.empty((len(wanted), *rows.shape[1:]), rows.dtype)
-    blocks = slices(len(rows), math.prod(rows.shape[1:]))
+    blocks = slices(len(rows), math.prod(rows.shape[1:]), devices.BLOCK_CELLS if is_on_device(rows) else BLOCK_CELLS)
     owners = wanted // blocks[0].stop
     order = np.argsort(owners, kind="stable")
     for places in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(wanted) else ():
         block = blocks[owners[places[0]]]
-        taken[places] = rows[block][wanted[places] - block.start]
+        taken[places] = devices.take(in_place(rows, block), wanted[places] - block.start)
     return taken
 
 
@@ -108,31 +137,42 @@ def flattened(rows: Rows) -> Rows:
     if isinstance(rows, np.ndarray) and (width == 1 or rows.flags.c_contiguous):
         return rows.reshape(-1)
 
-    def fetch(block: slice) -> Array:
+    def items(fetch: Callable[[slice], Any], block: slice) -> Any:
         first, skipped = divmod(block.start, width)
-        return rows[first : -(-block.stop // width)].reshape(-1)[skipped:][: block.stop - block.start]
+        matrix = fetch(slice(first, -(-block.stop // width)))
+        return devices.namespace(matrix).reshape(matrix, (-1,))[skipped : skipped + block.stop - block.start]
 
-    return Blocks((len(rows) * width,), rows.dtype, fetch)
+    stored = None if isinstance(rows, np.ndarray) or rows.stored is None else functools.partial(items, rows.stored)
+    return Blocks((len(rows) * width,), rows.dtype, functools.partial(items, rows.__getitem__), stored)
 
 
-def from_tensor(tensor: Any, to_host: Callable[[Any], Array]) -> Rows:
-    """Any array that slices as NumPy's do, with all axes but the last made one, as when (batch, sequence) are rows."""
-    *leading, width = tensor.shape
-    if len(leading) < 2:
-        if math.prod(tensor.shape) <= BLOCK_CELLS:
-            return to_host(tensor)
-        return Blocks(tensor.shape, to_host(tensor[:0]).dtype, lambda block: to_host(tensor[block]))
+def from_tensor(tensor: Any, to_host: Callable[[Any], Array], readable: bool = False) -> Rows:
+    """Any array that slices as NumPy's do, with all axes but the last made one, as when (batch, sequence) are rows.
 
-    def fetch(block: slice) -> Array:
-        length = leading[-1]
-        pieces = []
-        for start in range(block.start - block.start % length, block.stop, length):
-            sequence = tensor[np.unravel_index(start // length, leading[:-1])]
-            pieces.append(to_host(sequence[max(block.start - start, 0) : block.stop - start]))
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+    `readable` says that back ends can read its slices as they are. A small one is quicker to convert whole.
+    """
+    shape = (math.prod(tensor.shape[:-1]), tensor.shape[-1]) if tensor.ndim > 2 else tuple(tensor.shape)
+    if math.prod(shape) <= BLOCK_CELLS:
+        return to_host(tensor).reshape(shape)
 
-    return (
-        Blocks((math.prod(leading), width), to_host(tensor[:0]).dtype, fetch)
-        if math.prod(leading)
-        else np.empty((0, width))
-    )
+    def stored(block: slice) -> Any:
+        return _rows_of(tensor, block.start, block.stop)
+
+    dtype = to_host(stored(slice(0, 0))).dtype
+    return Blocks(shape, dtype, lambda block: to_host(stored(block)), stored if readable else None)
+
+
+def _rows_of(tensor: Any, start: int, stop: int) -> Any:
+    """A view if the rows lie in one sequence, and otherwise a copy of just these rows."""
+    if tensor.ndim <= 2:
+        return tensor[start:stop, ...]
+    xp, length = devices.namespace(tensor), math.prod(tensor.shape[1:-1])
+    if start >= stop:
+        return _rows_of(tensor[0, ...], 0, 0)
+    (first, head), (last, tail) = divmod(start, length), divmod(stop - 1, length)
+    if first == last:
+        return _rows_of(tensor[first, ...], head, tail + 1)
+    if (isinstance(tensor, np.ndarray) and tensor.flags.c_contiguous) or (head, tail + 1) == (0, length):
+        return xp.reshape(tensor[first : last + 1, ...], (-1, tensor.shape[-1]))[head : head + stop - start, ...]
+    bounds = itertools.pairwise([start, (first + 1) * length, last * length, stop])
+    return xp.concat([_rows_of(tensor, *pair) for pair in bounds])

@@ -56,7 +56,7 @@ def encode(rows: Rows | Coded) -> Coded:
             if low == 0 and rows.dtype != np.uint64:
                 return Coded(rows, levels)
             return Coded(converted(rows, lambda block: block.astype(np.intp, copy=False) - low), levels)
-    return Coded(*backends.current().factorize(rows[:]))
+    return Coded(*backends.current(len(rows)).factorize(rows[:]))
 
 
 def encode_objects(items: Sequence[Any]) -> Coded:

@@ -8,9 +8,10 @@ import numpy as np
 
 from logloss.core.errors import InputError
 from logloss.core.extras import engine_of
-from logloss.data.arrays import NATIVE, Data, epsilon_of, native, read_numpy, read_sequence, read_torch
+from logloss.data.arrays import NATIVE, Data, native, read_numpy, read_sequence
 from logloss.data.blocks import BLOCK_CELLS, from_tensor, side_by_side
 from logloss.data.codes import from_dictionary
+from logloss.data.devices import read_jax, read_other, read_torch
 
 Reader = Callable[[Any, bool], Data]
 _READERS: dict[type, Reader] = {}  # remembered, since finding one takes longer than scoring a small batch
@@ -35,7 +36,7 @@ def _reader_of(container: Any) -> Reader:
     if isinstance(container, list | tuple | range):
         return read_sequence
     if _is(container, "torch", "Tensor"):
-        return lambda tensor, keys: read_torch(tensor)
+        return read_torch
     if _is(container, "pandas", "Series"):
         return lambda series, keys: _named(_read_pandas(series, keys), series.name, series.index)
     if _is(container, "pandas", "Index"):
@@ -55,8 +56,8 @@ def _reader_of(container: Any) -> Reader:
             from_tensor(matrix.tocsr(), lambda block: native(block.toarray())), matrix.shape
         )
     if _is(container, "jax", "Array"):
-        return _read_jax
-    return lambda other, keys: read_numpy(np.asarray(other), keys)
+        return read_jax
+    return read_other
 
 
 def is_frame(container: Any) -> bool:
@@ -86,13 +87,6 @@ def _read_arrow(source: Any, keys: bool) -> Data:
     from logloss.data.arrow import read_arrow
 
     return read_arrow(source, keys)
-
-
-def _read_jax(array: Any, keys: bool) -> Data:
-    if array.ndim and any(device.platform != "cpu" for device in array.devices()):
-        rows = from_tensor(array, lambda block: native(np.asarray(block)))
-        return Data(rows, array.shape, epsilon=epsilon_of(array.dtype))
-    return read_numpy(np.asarray(array), keys)
 
 
 def _read_pandas(column: Any, keys: bool) -> Data:

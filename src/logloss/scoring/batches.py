@@ -3,11 +3,13 @@
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from logloss import backends
 from logloss.backends.interface import InvalidRow, Totals
 from logloss.backends.threads import in_parallel
 from logloss.core.errors import InputError, about_model
@@ -22,6 +24,7 @@ from logloss.scoring.losses import blocks_of, most_threads, score_block, total
 from logloss.scoring.total import Total
 
 _TASK_CELLS, _MOST_TASKS = 2**19, 64
+_WIDE_ROWS, _WIDE_CELLS = 2**14, 2**22
 
 
 class _Refused(Exception):
@@ -35,6 +38,7 @@ def score_batch(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batc
     """The state of one batch's rows. Its truth is first taken on trust, and read in full only if a row is refused."""
     if batch.trials is not None:
         return _score_trials(spec, accumulators, batch)
+    backends.expect(len(batch), sum(math.prod(model.shape) for model in batch.models))
     for trusting in (True, False):
         models = tuple(_predictions(batch, model, spec, trusting) for model in range(len(batch.models)))
         try:
@@ -115,7 +119,9 @@ def _tasks(models: tuple[Predictions, ...], groupings: Groupings) -> list[list[s
         return [[slice(0, rows)]]
     cells = groupings.classes[0].grid.size * (1 if widest.has_labels else widest.width)
     cells = max(cells, (groupings.clusters or groupings.groups).grid.size)
-    blocks = blocks_of(widest, BLOCK_CELLS)
+    # With labels, accumulators read only what belongs to a row, so wide rows need not keep a block small.
+    roomy = min(values // 16, widest.width * _WIDE_ROWS, _WIDE_CELLS) if widest.has_labels else 0
+    blocks = max((blocks_of(model, max(BLOCK_CELLS, roomy)) for model in models), key=len)
     affordable = max(BLOCK_CELLS // cells, 2 if rows > 4 * cells else 1)
     count = max(1, min(values // _TASK_CELLS, _MOST_TASKS, affordable, len(blocks)))
     bounds = [len(blocks) * task // count for task in range(count + 1)]

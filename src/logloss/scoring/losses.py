@@ -8,7 +8,7 @@ import numpy as np
 from logloss import backends
 from logloss.backends.interface import InvalidRow, Totals
 from logloss.backends.threads import in_parallel
-from logloss.data.blocks import BLOCK_CELLS, Array, flattened, slices
+from logloss.data.blocks import BLOCK_CELLS, Array, flattened, in_place, is_converted, is_on_device, slices
 from logloss.data.predictions import Predictions
 from logloss.data.truth import IGNORED
 from logloss.scoring.emulation import emulate
@@ -25,9 +25,10 @@ def score_block(
     parts: Array | None = None,
 ) -> Totals:
     """Check and score some rows on this thread. `losses` and `clipped` come together, and `parts` only with them."""
-    values, weights = predictions.values[rows], None if predictions.weights is None else predictions.weights[rows]
+    truth, values = in_place(predictions.truth, rows), in_place(predictions.values, rows)
+    weights = None if predictions.weights is None else predictions.weights[rows]
     try:
-        totals = backends.current().score(predictions, predictions.truth[rows], values, weights, losses, clipped, parts)
+        totals = backends.current().score(predictions, truth, values, weights, losses, clipped, parts)
     except InvalidRow as error:
         raise InvalidRow(rows.start + error.row) from None
     if predictions.convention is not None and predictions.scale == "probabilities":
@@ -43,21 +44,25 @@ def score_block(
 
 
 def converts(predictions: Predictions) -> bool:
-    """Whether scoring a block makes a copy of it."""
+    """Whether scoring a block makes a copy of something as large as its values."""
+    if predictions.convention is not None and predictions.scale == "probabilities":
+        return True
     arrays = (predictions.truth, predictions.values, predictions.weights)
-    return predictions.convention is not None or not all(
-        array is None or isinstance(array, np.ndarray) for array in arrays
-    )
+    return any(rows is not None and is_converted(rows) and rows.ndim >= predictions.values.ndim for rows in arrays)
 
 
 def blocks_of(predictions: Predictions, cells: int = TASK_CELLS) -> list[slice]:
-    if converts(predictions):
+    if converts(predictions) and not is_on_device(predictions.values):
         return slices(len(predictions), predictions.width, min(cells, BLOCK_CELLS))
-    least = backends.current().least_rows(predictions.values[:2], predictions.scale)
+    if is_converted(predictions.truth) or is_converted(predictions.weights):
+        cells = min(cells, BLOCK_CELLS * predictions.width)
+    least = backends.current().least_rows(in_place(predictions.values, slice(0, 2)), predictions.scale)
     return slices(len(predictions), predictions.width, max(cells, least * predictions.width))
 
 
 def most_threads(predictions: Predictions) -> int:
+    if is_on_device(predictions.values):  # The device is parallel itself, and its stream belongs to this thread.
+        return 1
     return _CONVERTING_THREADS if converts(predictions) else 1024
 
 

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Self
 
+from logloss import backends
 from logloss.core.classes import Classes
 from logloss.core.errors import Fix, InputError
 from logloss.core.spec import Spec
@@ -54,9 +55,10 @@ def _summarize(sums: LossSums, sample: Sample, classes: Classes, total: Total) -
         )
     figures = figures_of(sums, classes, total.divides_by_rows, grouped=False)
     whole = summary_at(figures, 0, classes.names)
-    notes = (
-        *findings_in_rows(whole, sample, classes),
-        *findings_in_sums(whole, figures, sums, total.certain, len(classes.labels)),
-    )
+    with backends.one_off():  # The sample is small, and each finding would need kernels of its own.
+        notes = (
+            *findings_in_rows(whole, sample, classes),
+            *findings_in_sums(whole, figures, sums, total.certain, len(classes.labels)),
+        )
     groups = Groups(figures_of(sums, classes, total.divides_by_rows, grouped=True), classes.names) if sums.by else {}
     return dataclasses.replace(whole, groups=groups, by=sums.by, notes=notes)

@@ -50,7 +50,7 @@ class Sums:
         grouping = WHOLE.split([encode(key) for key in self.keys])
         cells = grouping.cells(slice(0, len(self)))
         table = _empty_table((grouping.grid.size, *self.table.shape[1:]))
-        backends.current().add_tables(table, cells, self.table)
+        backends.current(len(cells)).add_tables(table, cells, self.table)
         return _used_cells(grouping.grid, table, np.flatnonzero(np.bincount(cells, minlength=len(table))))
 
 

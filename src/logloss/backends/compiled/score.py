@@ -10,11 +10,12 @@ from logloss.backends import portable
 from logloss.backends.compiled.cursor import Walk
 from logloss.backends.compiled.jit.arithmetic import VectorCode
 from logloss.backends.compiled.jit.compile import Kernel, kernel, trace
-from logloss.backends.compiled.jit.tracing import LANES, Value
+from logloss.backends.compiled.jit.tracing import LANES, WIDENS_FLOAT16, Value
 from logloss.backends.compiled.loop import Operands, RowLoop
 from logloss.backends.devices import to_host
 from logloss.backends.formulas.forms import Rules
 from logloss.backends.formulas.losses import LEAST_NORMAL_EPS, make_clip
+from logloss.backends.halves import FLOAT16
 from logloss.backends.interface import Array, Form, Formula, InvalidRow, Scale, Totals
 from logloss.core.tolerances import DEFAULT_EPS, SUM_SLACK
 
@@ -29,6 +30,13 @@ def _choose_walk(values: Array, scale: Scale) -> Walk:
         return "across"
     adjacent = values.strides[1] == values.itemsize
     return "tiled" if adjacent and scale == "probabilities" and values.shape[1] >= _LEAST_COLUMNS_TILED else "down"
+
+
+def _readable(array: Any) -> Array:
+    """Any array as one that a kernel takes, in place if it is NumPy's."""
+    if isinstance(array, np.ndarray) and array.dtype == np.float16 and WIDENS_FLOAT16:
+        return array.view(FLOAT16)
+    return array if isinstance(array, np.ndarray) and array.dtype != np.float16 else to_host(array)
 
 
 def least_rows(values: Array, scale: Scale) -> int:
@@ -48,7 +56,7 @@ def score(
 ) -> Totals:
     if not isinstance(values, np.ndarray):
         return portable.score(formula, truth, values, weights, losses, clipped, parts)
-    truth, weights = to_host(truth), None if weights is None else to_host(weights)
+    truth, values, weights = _readable(truth), _readable(values), None if weights is None else to_host(weights)
     scale, eps = formula.scale, formula.eps
     run = _score_kernel(formula.form, scale, formula.soft, _choose_walk(values, scale), eps >= LEAST_NORMAL_EPS)
     invalid, loss, loss_error, weight, weight_error, ignored, gap = run(

@@ -15,13 +15,12 @@ from logloss.backends.portable.ops import HOST, ArrayOps
 from logloss.backends.portable.summation import exact_sum
 from logloss.core.tolerances import DEFAULT_EPS, SUM_SLACK
 
-# On the host a chunk's temporaries stay in cache. On a device they stay under 256 MB, and dwarf a kernel's launch.
-_HOST_ROWS, _HOST_CELLS, DEVICE_CELLS = 2**13, 2**15, 2**21
+_HOST_ROWS, _HOST_CELLS = 2**13, 2**15  # A chunk's temporaries stay in cache.
 _FLOAT32_WHOLE, _FLOAT32_TINY = 2**24, 2.0**-126
 
 
 def least_rows(values: Any, scale: Scale) -> int:
-    return max(1, DEVICE_CELLS // math.prod(values.shape[1:])) if devices.is_foreign(values) else 1
+    return max(1, devices.BLOCK_CELLS // math.prod(values.shape[1:])) if devices.is_foreign(values) else 1
 
 
 def score(
@@ -35,7 +34,7 @@ def score(
 ) -> Totals:
     count, width = values.shape[0], math.prod(values.shape[1:])
     ops = _choose_ops(formula, values, width)
-    size = max(1, min(_HOST_ROWS, _HOST_CELLS // width) if ops is HOST else DEVICE_CELLS // width)
+    size = max(1, min(_HOST_ROWS, _HOST_CELLS // width) if ops is HOST else devices.BLOCK_CELLS // width)
     chunks = [Totals((), (), 0, 0.0)]
     with np.errstate(all="ignore"):
         clip = make_clip(ops, ops.convert(np.array(formula.eps)), formula.eps >= LEAST_NORMAL_EPS)

@@ -19,7 +19,9 @@ class Buffer:
     def __init__(self, code: Code, context: Any, kind: Any, value: Any) -> None:
         array = context.make_array(kind)(context, code.builder, value)
         self.code, self.dtype, self.layout, self.ndim = code, kind.dtype, kind.layout, kind.ndim
-        self.item = context.get_data_type(kind.dtype)
+        # A record stands for a 16-bit float, which Numba lacks. Its field names the format.
+        self.half = next(iter(kind.dtype.fields)) if isinstance(kind.dtype, types.Record) else None
+        self.item = ir.IntType(16) if self.half else context.get_data_type(kind.dtype)
         self.itemsize: int = context.get_abi_sizeof(self.item)
         self.shape = [Value(code, size) for size in cgutils.unpack_tuple(code.builder, array.shape)]
         # A stride that the layout fixes is a Python int, so that tracing can leave out the other cases.
@@ -154,7 +156,12 @@ class Run:
 
     def _widen(self, items: Value) -> Value:
         builder, dtype, value = self._code.builder, self._buffer.dtype, items.ir
-        if isinstance(dtype, types.Float):
+        if self._buffer.half == "bfloat16":  # This is the upper half of a float32.
+            words = items.astype(ir.VectorType(INT32, LANES)).ir
+            value = builder.bitcast(builder.shl(words, words.type([16] * LANES)), ir.VectorType(ir.FloatType(), LANES))
+        elif self._buffer.half:
+            value = builder.bitcast(value, ir.VectorType(ir.HalfType(), LANES))
+        if self._buffer.half or isinstance(dtype, types.Float):
             return items if self._size == 8 else Value(self._code, builder.fpext(value, DOUBLES))
         if isinstance(dtype, types.Boolean):  # NumPy takes any byte but 0 for true, and Pillow's masks hold 255.
             value = builder.icmp_unsigned("!=", value, self._vector(None))

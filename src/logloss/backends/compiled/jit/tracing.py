@@ -8,6 +8,7 @@ every dtype and layout.
 """
 
 import contextlib
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
 
@@ -18,6 +19,8 @@ from numba.core.codegen import get_host_cpu_features
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8  # A vector is two registers, so that one works while the other waits.
+# Elsewhere LLVM would call a helper from a C runtime, which a process need not have.
+WIDENS_FLOAT16 = "+f16c" in _FEATURES or platform.machine().lower() in ("arm64", "aarch64")
 
 FLAG, INT32, INTEGER, DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 FLAGS, INTEGERS, DOUBLES = (ir.VectorType(item, LANES) for item in (FLAG, INTEGER, DOUBLE))
