@@ -11,7 +11,7 @@ from scipy import stats
 
 from bench import coverage
 from logloss import InputError, compare, evaluate, log_loss, row_losses
-from logloss.stats.comparison import holm
+from logloss.stats.differences import holm
 
 
 def jackknife(values, weights, clusters):
@@ -128,6 +128,60 @@ def test_a_ranking_that_the_clip_decides():
     assert "bold, timid" in comparison.notes[0].message
     assert "clip decides" in comparison.verdict
     assert [note.code for note in compare(truth, {"bold": bold, "poor": np.full(100, 0.1)}).notes] == ["clipped"]
+
+
+def test_the_clip_may_swap_the_losers():
+    models = {"bold": np.r_[0.0, np.full(99, 0.9)], "timid": np.full(100, 0.7), "best": np.full(100, 0.99)}
+    comparison = compare(np.ones(100), models)
+    assert "clip_decides" not in [note.code for note in comparison.notes]
+    assert "clip" not in comparison.verdict
+
+
+@pytest.mark.parametrize("varies", [0, 0.005])
+@pytest.mark.parametrize("reference", [None, "plain", "inflated"])
+def test_a_margin_is_not_skill(varies, reference):
+    truth, proba = sound(3000, 3)
+    proba = 0.1 + 0.7 * proba
+    models = {"plain": proba, "inflated": proba * (1.01 + varies * sound(3000, seed=1)[1][:, None])}
+    comparison = compare(truth, models, reference=reference, by=np.arange(3000) % 2)
+    assert all("too close to call" in each.verdict for each in (comparison, *comparison.groups.values()))
+    assert (comparison.notes[0].code, "renormalize=True" in comparison.notes[0].fix) == ("rescaling_decides", True)
+    assert reference is None or not comparison.regressions()
+    assert "too close to call" in compare(truth, models, reference=reference, renormalize=True).verdict
+
+
+def test_a_margin_hides_no_regression_and_spoils_no_real_lead():
+    truth, proba = sound(20_000, 3)
+    proba, flat = 0.02 + 0.94 * proba, 0.04 + 0.88 * proba
+    hidden = compare(truth, {"old": proba, "new": flat * 1.019}, reference="old")
+    assert hidden.models[0].name == "new"
+    assert "is better" not in hidden.verdict
+    assert hidden.regressions()[0].difference == close(log_loss(truth, flat) - log_loss(truth, proba), rel=1e-9)
+    real = compare(truth, {"old": np.full_like(proba, 1 / 3), "new": proba * 1.01})
+    assert (real.verdict.startswith("new is better"), real.notes) == (True, ())
+
+
+def test_a_verdict_gives_its_estimate_as_one():
+    truth, proba = sound(5000)
+    comparison = compare(truth, {"a": proba, "b": 0.2 + 0.6 * proba, "c": 0.3 + 0.4 * proba})
+    gap = f"{100 * comparison.models[1].relative:.2g}%"
+    assert comparison.verdict == f"a is better than b and c. The nearest, b, has a log loss about {gap} higher."
+
+
+def test_one_odd_cluster_moves_an_end_at_most_twofold():
+    means, clusters = np.r_[1.0, np.linspace(3.2, 4.3, 13)], np.arange(700) // 50
+    summary = evaluate(np.ones(700), np.exp(-means[clusters]), cluster=clusters)
+    reach = stats.t.ppf(0.975, 13) * summary.stderr
+    assert summary.interval == close((summary.log_loss - 2 * reach, summary.log_loss + reach), rel=1e-9)
+
+
+def test_a_p_value_is_small_exactly_when_the_interval_leaves_0_out():
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        proba, clusters = random.beta(0.5, 3, 60), random.integers(8, size=60) if random.random() < 0.5 else None
+        models = {"a": proba, "b": proba ** random.uniform(0.3, 2)}
+        other = compare(random.random(60) < proba, models, cluster=clusters).models[1]
+        assert (other.p_value < 0.05) == (other.interval[0] > 0)
 
 
 def test_errors_name_the_model():

@@ -59,7 +59,7 @@ def unmentioned(names, page):
 
 def test_the_references_are_complete():
     records = (logloss.Summary, logloss.Explanation, logloss.Comparison, logloss.Calibration)
-    fields = [field.name for record in records for field in dataclasses.fields(record)]
+    fields = [field.name for record in records for field in dataclasses.fields(record) if field.name[0] != "_"]
     assert unmentioned([*logloss.__all__, *logloss.Options.__annotations__, *fields], "docs/api.md") == []
     commands = typer.main.get_command(app).commands.values()
     flags = {flag for command in commands for option in command.params for flag in option.opts if flag[0] == "-"}

@@ -1,5 +1,6 @@
 """Summarize, compare, explain and check the calibration of arrays."""
 
+import functools
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -12,7 +13,8 @@ from logloss.data.truth import read_options
 from logloss.scoring.driver import run
 from logloss.sources.arrays import ONE_MODEL, ArraySource, array_source
 from logloss.stats.calibration import Calibration, CalibrationRows, calibrate
-from logloss.stats.comparison import Comparing, Comparison, check_model_count
+from logloss.stats.comparing import Comparing, check_model_count
+from logloss.stats.comparison import Comparison
 from logloss.stats.evaluation import Evaluation
 from logloss.stats.sample import AllRows
 from logloss.stats.summary import Summary
@@ -43,13 +45,22 @@ def evaluate(y_true: Any, y_proba: Any, *, by: Any = None, cluster: Any = None, 
 
 
 @one_off_for_lists
-def compare(y_true: Any, models: Mapping[str, Any], *, cluster: Any = None, **options: Unpack[Options]) -> Comparison:
+def compare(
+    y_true: Any,
+    models: Mapping[str, Any],
+    *,
+    reference: Hashable = None,
+    by: Any = None,
+    cluster: Any = None,
+    **options: Unpack[Options],
+) -> Comparison:
     """Rank models on the same rows, and say whether their differences could be noise.
 
     Args:
         y_true: As in `log_loss`.
         models: Each model's name and predictions. A data frame with a column for each model also serves.
-        cluster: Keys of rows that are not independent, such as one user's.
+        reference: The name of the model to set the others against, such as the one in use. By default, the best.
+        by, cluster: As in `evaluate`. The models are compared in each group too.
         options: See `Options`. They apply to every model.
 
     Examples:
@@ -59,8 +70,9 @@ def compare(y_true: Any, models: Mapping[str, Any], *, cluster: Any = None, **op
     named = _named_models(models)
     check_model_count(len(named))
     options, per_row = read_options(options)
-    source = array_source(y_true, named, options, per_row, None, cluster)
-    comparison: Comparison = run(source, options, Comparing).results()[0].comparison
+    source = array_source(y_true, named, options, per_row, by, cluster)
+    state = run(source, options, functools.partial(Comparing, reference=reference))
+    comparison: Comparison = state.results()[0].comparison
     return comparison
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
@@ -12,10 +13,12 @@ from logloss.core.extras import engine_of
 from logloss.core.options import Options
 from logloss.core.spec import Spec
 from logloss.data.truth import read_options
+from logloss.scoring.accumulator import AccumulatorType
 from logloss.sources.tables.layout import choose_layout
 from logloss.sources.tables.request import PER_ROW_ROLES, Columns, Request
 from logloss.sources.tables.scan import open_tables
 from logloss.sources.tables.source import Append, Progress, TableSource
+from logloss.stats.comparing import Comparing, check_reference
 
 Models = Sequence[Columns] | Mapping[str, Columns]
 Result = TypeVar("Result")
@@ -67,6 +70,13 @@ def open_source(
         raise InputError("A cluster does not send back each row's loss.", Fix("Leave out {rows=}."))
     with open_partitioned(sources[0], scheduler, request, options, models, names) as source:
         yield source, options
+
+
+def comparing(source: TableSource, reference: object) -> AccumulatorType:
+    """The accumulator that sets a table's models, whose names are all text, against the reference."""
+    name = None if reference is None else str(reference)
+    check_reference(name, source.models)
+    return functools.partial(Comparing, reference=name)
 
 
 def with_source(record: Result, source: TableSource, spec: Spec, model: int | None = 0) -> Result:

@@ -3,25 +3,28 @@
 import os
 from typing import Any, Unpack
 
-from logloss.api.reading import Models, TableOptions, open_source, with_source
+from logloss.api.reading import Models, TableOptions, comparing, open_source, with_source
 from logloss.core.extras import require
 from logloss.scoring.accumulator import State
 from logloss.scoring.driver import run
 from logloss.sources.files.export import replacing
 from logloss.sources.tables.source import TableSource
 from logloss.sources.tables.table import paths_in
-from logloss.stats.comparison import Comparing
 from logloss.stats.costliest import Costliest
 from logloss.stats.report import ModelReport, Report, SampledCalibration
 
 
 def write_report(
-    *sources: Any, output: str | os.PathLike[str], models: Models | None = None, **keywords: Unpack[TableOptions]
+    *sources: Any,
+    output: str | os.PathLike[str],
+    models: Models | None = None,
+    reference: str | None = None,
+    **keywords: Unpack[TableOptions],
 ) -> str:
     """Write a report on one model or several, and return its verdict. Needs the `report` extra.
 
     Args:
-        sources, models, keywords: As in `compare_table`. `by` adds the loss by segment.
+        sources, models, reference, keywords: As in `compare_table`.
         output: The HTML file to write. It appears whole or not at all.
 
     Examples:
@@ -34,7 +37,7 @@ def write_report(
 
     with replacing(output, paths_in([*sources, keywords.get("truth_file")])) as draft:
         with open_source(sources, keywords, models) as (tables, options):
-            report = _report(run(tables, options, Comparing, SampledCalibration, Costliest), tables)
+            report = _report(run(tables, options, comparing(tables, reference), SampledCalibration, Costliest), tables)
         draft.write_text(render_page(report), encoding="utf-8", errors="backslashreplace")
     return report.verdict
 

@@ -6,14 +6,15 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-from logloss.api.reading import Models, TableOptions, open_source, with_source
+from logloss.api.reading import Models, TableOptions, comparing, open_source, with_source
 from logloss.core.errors import Fix, InputError
 from logloss.core.options import Options
 from logloss.scoring.driver import run
 from logloss.sources.tables.request import Columns
 from logloss.sources.tables.table import paths_in
 from logloss.stats.calibration import Calibration, CalibrationRows, calibrate
-from logloss.stats.comparison import Comparing, Comparison, check_model_count
+from logloss.stats.comparing import check_model_count
+from logloss.stats.comparison import Comparison
 from logloss.stats.evaluation import Evaluation
 from logloss.stats.sample import AllRows
 from logloss.stats.summary import Summary
@@ -95,13 +96,16 @@ def evaluate_table(
         return with_source(summary, tables, state.spec)
 
 
-def compare_table(*sources: Any, models: Models | None = None, **keywords: Unpack[TableOptions]) -> Comparison:
+def compare_table(
+    *sources: Any, models: Models | None = None, reference: str | None = None, **keywords: Unpack[TableOptions]
+) -> Comparison:
     """`compare` for files or data frames, which are streamed.
 
     Args:
         sources: One for each model, paired by `id` or else by position; or one that holds all the models.
             A dict of sources names the models, as does a dict in `models`.
         models: Each model's columns. If left out with a single source, all that could be a model's are compared.
+        reference: The name of the model to set the others against, such as the one in use. By default, the best.
         keywords: As in `evaluate_table`. `drop_missing` keeps the rows that every model has.
 
     Examples:
@@ -109,11 +113,10 @@ def compare_table(*sources: Any, models: Models | None = None, **keywords: Unpac
         >>> [model.name for model in logloss.compare_table(table, models=["old", "new"]).models]
         ['new', 'old']
     """
-    _refuse_groups(keywords, "A comparison")
     with open_source(sources, keywords, models) as (tables, options):
         fix = Fix("Give a file for each model, or name each one's columns with {models=}.")
         check_model_count(len(tables.models), fix)
-        state = run(tables, options, Comparing)
+        state = run(tables, options, comparing(tables, reference))
         comparison: Comparison = state.results()[0].comparison
         return with_source(comparison, tables, state.spec, None)
 

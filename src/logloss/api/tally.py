@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self, Unpack
 
@@ -16,7 +17,8 @@ from logloss.data.truth import read_options
 from logloss.scoring.accumulator import State
 from logloss.scoring.driver import accumulate
 from logloss.sources.arrays import ONE_MODEL, ArraySource
-from logloss.stats.comparison import Compared, Comparing, Comparison, check_model_count
+from logloss.stats.comparing import Compared, Comparing, check_model_count
+from logloss.stats.comparison import Comparison
 from logloss.stats.summary import Summary
 
 
@@ -28,6 +30,7 @@ class Tally:
     sample of its rows, for the findings. A pickled one is for transport between equal versions of logloss only.
 
     Args:
+        reference: Where `update` gets several models, the name of the one to set the others against.
         options: See `Options`. Those that hold something for each row go to `update`.
 
     Examples:
@@ -36,7 +39,8 @@ class Tally:
         0.2798
     """
 
-    def __init__(self, **options: Unpack[Options]) -> None:
+    def __init__(self, *, reference: Hashable = None, **options: Unpack[Options]) -> None:
+        self._reference = reference
         self._options, per_row = read_options(options)
         for name in per_row:
             raise TypeError(f"That belongs to the rows: pass {name}= to update().")
@@ -90,10 +94,11 @@ class Tally:
             return self
         if out is not None:
             source.write_losses_to(out)
+        comparing = functools.partial(Comparing, reference=self._reference)
         if state is not None:
-            self._state = state.merge(accumulate(source, state.spec, Comparing))
+            self._state = state.merge(accumulate(source, state.spec, comparing))
         else:
-            self._state = accumulate(source, self._options, Comparing).detached()
+            self._state = accumulate(source, self._options, comparing).detached()
         return self
 
     def summary(self, model: Hashable = ONE_MODEL) -> Summary:
@@ -128,6 +133,8 @@ class Tally:
             if first != second and (name == "eps" or first or second):
                 problem = f"One tally has {name}={first!r} and the other {name}={second!r}, so they cannot be added."
                 raise InputError(problem)
+        if self._reference != other._reference:
+            raise InputError(f"One tally has the reference {self._reference!r} and the other {other._reference!r}.")
         merged = copy.copy(self)
         if other._state and (other._rows or not self._rows):
             theirs = other._state._replace(spec=dataclasses.replace(other._state.spec, options=self._options))

@@ -16,14 +16,15 @@ from logloss.core.phrases import safe
 PIPED_WIDTH = 200  # so that a log or a file gets whole lines
 
 
-def print_result(record: Any, *, as_json: bool) -> None:
+def print_result(record: Any, *, as_json: bool, more_json: dict[str, Any] | None = None) -> None:
     """Any of the package's records, with the fixes in its notes spelt as flags."""
     for name in ("notes", "findings"):
         if findings := getattr(record, name, None):
             respelt = tuple(dataclasses.replace(finding, fix=as_flags(finding.fix)) for finding in findings)
             record = dataclasses.replace(record, **{name: respelt})
     try:
-        _write(json.dumps(record.to_dict(), allow_nan=False) if as_json else _rendered(record), sys.stdout)
+        text = json.dumps(record.to_dict() | (more_json or {}), allow_nan=False) if as_json else _rendered(record)
+        _write(text, sys.stdout)
     except BrokenPipeError:
         raise typer.Exit(CLOSED_PIPE) from None
     except OSError as error:

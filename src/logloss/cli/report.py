@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from logloss.cli.compare import ModelFiles, Models
+from logloss.cli.compare import ModelFiles, Models, Reference
 from logloss.cli.flags import with_shared_flags
 from logloss.cli.output import print_result
 from logloss.cli.progress import progress_bar
@@ -16,6 +16,7 @@ def report(
     *,
     output: Annotated[str, typer.Option("--output", "-o", metavar="OUT", help="The file to write.")] = "report.html",
     models: Models = None,
+    reference: Reference = None,
     **keywords: Any,
 ) -> None:
     """Write one HTML page on one model or several: verdict, intervals, reliability, segments and findings."""
@@ -23,5 +24,7 @@ def report(
     from logloss.render.widgets import text
 
     with progress_bar() as progress:
-        verdict = write_report(*files, output=output, models=models or None, progress=progress, **keywords)
+        verdict = write_report(
+            *files, output=output, models=models or None, reference=reference, progress=progress, **keywords
+        )
     print_result(text(f"{verdict}\nWrote {output}"), as_json=False)

@@ -38,5 +38,13 @@ def percent(share: float) -> str:
     return "undefined" if math.isnan(share) else f"{share:,.1%}"
 
 
+def share(part: float, digits: int = 3, sign: str = "") -> str:
+    """A percentage that may be tiny, to so many significant digits."""
+    if not math.isfinite(part) or part == 0:
+        return "0%" if part == 0 else number(part)
+    decimals = digits - 3 - math.floor(math.log10(abs(float(f"{part:.{digits}g}"))))
+    return f"{part:{sign},.{max(decimals, 0)}%}" if decimals < 8 else f"{100 * part:{sign}.{digits - 1}e}%"
+
+
 def p_text(p_value: float) -> str:
     return "undefined" if math.isnan(p_value) else "< 0.0001" if p_value < 1e-4 else f"{p_value:.2g}"

@@ -14,7 +14,7 @@ class Serializable:
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain values for strict JSON: undefined is None, and infinity is "inf"."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
-        return {field.name: plain(getattr(self, field.name)) for field in fields}
+        return {field.name: plain(getattr(self, field.name)) for field in fields if field.name[0] != "_"}
 
 
 class Record(Serializable):

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from logloss.core import phrases
 from logloss.render import plots
 from logloss.render.text import spell_columns
+from logloss.stats.groups import SHOWN, shown
 from logloss.stats.report import Report
-from logloss.stats.summary import SHOWN
 
 _PLOT_WIDTH = 5.0  # inches; still legible when a phone shrinks it
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "logloss", "font.family": "sans-serif", "font.size": 10.5}
@@ -30,7 +30,7 @@ def render_page(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {name: getattr(phrases, name) for name in ("count", "label", "number", "percent", "span")}
-    environment.filters |= {"p": phrases.p_text, "printable": phrases.safe, "spelt": spell_columns}
+    environment.filters |= {"p": phrases.p_text, "printable": phrases.safe, "spelt": spell_columns, "shown": shown}
     summaries = {model.name: model.summary for model in report.models}
     curves = {model.name: model.calibration for model in report.models if not isinstance(model.calibration, str)}
     best, lane = report.models[0].summary, 0.16 + 0.1 * min(len(summaries), 6)

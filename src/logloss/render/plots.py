@@ -9,6 +9,8 @@ from logloss.core.errors import Fix, InputError
 from logloss.core.extras import require
 from logloss.core.phrases import label
 from logloss.stats.calibration import Calibration
+from logloss.stats.groups import SHOWN
+from logloss.stats.groups import shown as shown_groups
 from logloss.stats.summary import Summary
 
 if TYPE_CHECKING:
@@ -78,7 +80,7 @@ def plot_by_group(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" 
     if len(keys := {frozenset(summary.groups) for summary in named.values()}) != 1 or not keys.pop():
         raise InputError("The summaries have no groups, or different ones.", Fix("Evaluate each with the same {by=}."))
     ax = _axes(ax)
-    shown, marks = dict(next(iter(named.values())).shown_groups()), {}
+    shown, marks = dict(shown_groups(next(iter(named.values())).groups, SHOWN)), {}
     for model, (name, summary) in enumerate(named.items()):
         groups = [summary.groups[key] for key in shown]
         rows = _lanes(len(groups), model, len(named))

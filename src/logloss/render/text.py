@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, RenderableType
 
-from logloss.core.phrases import count, label, number, p_text, percent, safe, span
+from logloss.core.phrases import count, label, number, p_text, percent, safe, share, span
 from logloss.core.records import Finding, Record
 from logloss.render.widgets import facts, indented, stacked, table, text, titled
-from logloss.stats.summary import SHOWN, Summary
+from logloss.stats.groups import SHOWN, shown
+from logloss.stats.summary import Summary
 
 if TYPE_CHECKING:
     from logloss.explanation.explanation import Explanation, Match
     from logloss.explanation.steps import Step
     from logloss.stats.calibration import Calibration
-    from logloss.stats.comparison import Comparison
+    from logloss.stats.comparison import Comparison, Standing
 
+_DIFFERENCE = ("difference", "relative", "95% interval", "p-value")
 _HTML = '<pre style="font-family:Menlo,Consolas,monospace;line-height:1.3;overflow-x:auto">{code}</pre>'
 
 
@@ -54,15 +56,23 @@ def _summary(summary: Summary) -> RenderableType:
         ("clipped", count(summary.clipped, "row")),
         *([("dropped", f"{count(summary.dropped, 'row')} with missing values")] if summary.dropped else []),
     ]
+    some = shown(summary.groups)
     classes = table(
-        [_heading("class", len(summary.by_class)), "log loss"],
+        [_heading("class", SHOWN, len(summary.by_class)), "log loss"],
         ([label(name), number(loss)] for name, loss in summary.shown_classes()),
     )
     groups = table(
-        [_heading(", ".join(summary.by), len(summary.groups)), "rows", "log loss", "95% interval", "baseline", "skill"],
+        [
+            _heading(", ".join(summary.by), len(some), len(summary.groups)),
+            "rows",
+            "log loss",
+            "95% interval",
+            "baseline",
+            "skill",
+        ],
         (
             [label(key), f"{g.rows:,}", number(g.log_loss), span(g.interval), number(g.baseline, 4), percent(g.skill)]
-            for key, g in summary.shown_groups()
+            for key, g in some
         ),
     )
     return stacked(
@@ -71,26 +81,60 @@ def _summary(summary: Summary) -> RenderableType:
 
 
 def _comparison(comparison: "Comparison") -> RenderableType:
-    best, *others = comparison.models
-    rows = [
-        [label(best.name), number(best.log_loss), "best", "", ""],
-        *(
-            [label(m.name), number(m.log_loss), f"{m.difference:+.4g}", span(m.interval), p_text(m.p_value)]
-            for m in others
-        ),
-    ]
-    scope = count(comparison.rows, "row") + (
-        f" in {count(comparison.clusters, 'cluster')}" if comparison.clusters else ""
+    role = "best" if comparison.reference is None else "reference"
+    models = (
+        [label(m.name), number(m.log_loss), *([role, "", "", ""] if m.name == m.against else _difference(m))]
+        for m in comparison.models
     )
-    scope += f"; {count(comparison.dropped, 'row')} with missing values dropped" * bool(comparison.dropped)
-    scope += ". The p-values are Holm-adjusted over all pairs." if len(others) > 1 else "."
     return stacked(
         _columns(comparison.columns),
         text(comparison.verdict, "bold"),
-        table(["model", "log loss", "difference", "95% interval", "p-value"], rows),
-        text(scope),
+        _setbacks(comparison),
+        table(["model", "log loss", *_DIFFERENCE], models),
+        _compared_groups(comparison),
+        text(spell_scope(comparison)),
         _notes(comparison.notes),
     )
+
+
+def _difference(model: "Standing") -> list[str]:
+    return [f"{model.difference:+.4g}", share(model.relative, sign="+"), span(model.interval), p_text(model.p_value)]
+
+
+def _setbacks(comparison: "Comparison") -> RenderableType | None:
+    setbacks, total = comparison.setbacks(SHOWN)
+    if not total:
+        return None
+    against = label(comparison.models[0].against)
+    title = f"Better than {against}" if comparison.reference is None else f"Worse than {against}"
+    header = [_heading(", ".join(comparison.by), SHOWN, total), "model", "rows", *_DIFFERENCE]
+    rows = ([label(key), label(m.name), f"{group.rows:,}", *_difference(m)] for key, group, m in setbacks)
+    return titled(f"{title}, beyond noise", table(header, rows, left=2))
+
+
+def _compared_groups(comparison: "Comparison") -> RenderableType | None:
+    if not (some := shown(comparison.groups)):
+        return None
+    order = {model.name: place for place, model in enumerate(comparison.models)}
+    rows = (
+        [label(key), label(m.name), f"{group.rows:,}", number(m.log_loss), *_difference(m)]
+        for key, group in some
+        for m in sorted(group.models, key=lambda model: order[model.name])
+        if m.name != m.against
+    )
+    header = [_heading(", ".join(comparison.by), len(some), len(comparison.groups)), "model", "rows", "log loss"]
+    title = f"By group, against {label(comparison.models[0].against)}"
+    return titled(title, table([*header, *_DIFFERENCE], rows, left=2))
+
+
+def spell_scope(comparison: "Comparison") -> str:
+    """Which rows were compared, and what the p-values allow for."""
+    scope = count(comparison.rows, "row")
+    scope += f" in {count(comparison.clusters, 'cluster')}" if comparison.clusters else ""
+    scope += f"; {count(comparison.dropped, 'row')} with missing values dropped" if comparison.dropped else ""
+    over = ["all pairs" if comparison.reference is None else "the models"] * (len(comparison.models) > 2)
+    over += ["the groups"] * (len(comparison.groups) > 1)
+    return f"{scope}." + f" The p-values are Holm-adjusted over {' and '.join(over)}." * bool(over)
 
 
 def _calibration(calibration: "Calibration") -> RenderableType:
@@ -159,5 +203,5 @@ def _first_few(texts: list[str]) -> str:
     return ", ".join(texts[:SHOWN]) + f" and {len(texts) - SHOWN:,} more" * (len(texts) > SHOWN)
 
 
-def _heading(name: str, total: int) -> str:
-    return name if total <= SHOWN else f"{name} (worst {SHOWN} of {total:,})"
+def _heading(name: str, listed: int, total: int) -> str:
+    return name if total <= listed else f"{name} (worst {listed} of {total:,})"

@@ -1,43 +1,34 @@
-"""Which model is better, and whether the gap could be noise."""
+"""Which model is better, where it is worse, and whether the gap could be noise."""
 
-import copy
 import dataclasses
+import functools
 import itertools
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from logloss.backends.interface import U, W
 from logloss.core.errors import Fix, InputError
-from logloss.core.phrases import label
 from logloss.core.records import Finding, Record, Serializable
-from logloss.core.spec import Spec
 from logloss.data.blocks import Array
-from logloss.scoring.accumulator import Accumulator, Block
-from logloss.scoring.total import Total
-from logloss.stats.evaluation import Evaluation
-from logloss.stats.figures import spread_of
-from logloss.stats.intervals import interval, p_value
-from logloss.stats.paired_sums import OTHER_CLIPS, PairedSums
-from logloss.stats.summary import Summary
-
-MOST_MODELS = 50  # The work grows with the number of pairs.
-_LEVEL = 0.05
-_UNFAIR = ("swapped_columns", "double_softmax", "hard_labels")  # These findings would spoil a comparison.
+from logloss.stats import verdicts
+from logloss.stats.differences import Differences
+from logloss.stats.groups import Groups, as_dicts, keys_at
+from logloss.stats.margins import Margin
 
 
 @dataclasses.dataclass(frozen=True)
 class Standing(Serializable):
-    """One model, set against another: in `Comparison.models`, against the best.
+    """One model, set against another: in `Comparison.models`, against the reference or else the best.
 
     Attributes:
         name, log_loss: This model's.
         against: The other model's name.
-        difference: This model's loss less the other's.
-        stderr, interval: The standard error and the 95% interval of that difference, taken alone.
-        p_value: Two-sided, and Holm-adjusted over all pairs. It is NaN for the best model against itself.
+        difference: This model's loss less the other's, so a better model's is negative.
+        relative: That difference over the other's loss.
+        stderr, interval: The standard error and the 95% interval of the difference, taken alone.
+        p_value: Two-sided, and Holm-adjusted over all pairs and, in a group, all groups. Against itself it is NaN.
         clipped: The number of this model's rows that were clipped.
     """
 
@@ -45,10 +36,33 @@ class Standing(Serializable):
     log_loss: float
     against: Hashable
     difference: float
+    relative: float
     stderr: float
     interval: tuple[float, float]
     p_value: float
     clipped: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Regression(Serializable):
+    """A model that is worse than the reference by more than a margin, beyond noise.
+
+    Attributes:
+        name: The model's.
+        key: The group's, or None for all rows.
+        rows: How many rows that is.
+        difference, relative: Its loss less the reference's, and that over the reference's loss.
+        p_value: Holm-adjusted, for the difference being no more than the margin.
+        overall: Whether it is in all rows. This tells them from the group whose key is missing.
+    """
+
+    name: Hashable
+    key: Hashable
+    rows: int
+    difference: float
+    relative: float
+    p_value: float
+    overall: bool
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -56,10 +70,13 @@ class Comparison(Record):
     """Models that were scored on the same rows.
 
     Attributes:
-        models: Each model against the best, best first.
-        pairs: Each model against each better one.
+        models: Best first. Each is set against the reference or else the best, in a group the best overall.
+        pairs: Each model against each better one or, with a reference, each other model against that.
         verdict: Which is better, in plain words.
         rows, clusters: How many were scored. Without clusters, that count is None.
+        reference: The name of the model that the others were to be set against, or None.
+        groups: The comparison in each group, by key. Several keys make a tuple.
+        by: The names of the groups' keys.
         dropped: The number of a table's rows that were left out for missing values.
         notes: What would spoil the comparison, and which rows were passed over.
         columns: For a table, the columns that were read, by role.
@@ -70,157 +87,186 @@ class Comparison(Record):
     verdict: str
     rows: int
     clusters: int | None
+    reference: Hashable = None
+    groups: Mapping[Hashable, "Comparison"] = dataclasses.field(default_factory=dict)
+    by: tuple[str, ...] = ()
     dropped: int = 0
     notes: tuple[Finding, ...] = ()
     columns: Mapping[str, Any] | None = None
+    _tests: "Tests" = dataclasses.field(kw_only=True, compare=False)
+    _group: int | None = dataclasses.field(default=None, kw_only=True, compare=False)
+
+    def regressions(self, margin: float | str = 0) -> list[Regression]:
+        """Where a model is worse than the reference by more than the margin, beyond noise: overall, then worst first.
+
+        Equally good models give any at most 5% of the time, however many groups there are.
+
+        Args:
+            margin: A loss, or a share of the reference's loss in the same rows, such as "0.5%".
+
+        Examples:
+            >>> models = {"old": [0.8, 0.1, 0.3, 0.9] * 50, "new": [0.9, 0.1, 0.6, 0.5] * 50}
+            >>> found = logloss.compare([1, 0, 0, 1] * 50, models, by=["web", "web", "tv", "tv"] * 50, reference="old")
+            >>> [(regression.name, regression.key) for regression in found.regressions("1%")]
+            [('new', None), ('new', 'tv')]
+        """
+        if self.reference is None:
+            raise InputError("No model is the reference.", Fix("Name the model to beat with {reference=}."))
+        return self._tests.regressions(Margin.of(margin), self._group)
+
+    def setbacks(self, most: int) -> tuple[list["Setback"], int]:
+        """The worst of the setbacks that are beyond noise, for display, and how many there are in all."""
+        found = self._tests.setbacks if self._group is None else []
+        return [self._tests.setback(*setback) for setback in found[:most]], len(found)
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = Record.to_dict(dataclasses.replace(self, groups={}) if self.groups else self)
+        return fields | {"groups": as_dicts(self.by, self.groups.items())}
 
 
-def check_model_count(count: int, fix: str = "") -> None:
-    if not 2 <= count <= MOST_MODELS:
-        raise InputError(f"A comparison takes from 2 to {MOST_MODELS} models, not {count:,}.", fix if count < 2 else "")
+class Setback(NamedTuple):
+    """A group in which a model is worse than the reference or, without one, better than the best overall."""
+
+    key: Hashable
+    group: Comparison
+    model: Standing
 
 
-class Compared(NamedTuple):
-    """Each model's summary and, if there are several models, their comparison."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class Tests:
+    """All that a comparison and those of its groups are made from. Models are known here by their numbers.
 
-    summaries: list[Summary]
-    comparison: Comparison | None
+    Attributes:
+        names: The models'.
+        reference: The model that the caller wants the others set against, if any.
+        whole, grouped: The differences in all rows, and in each group if there are groups.
+        by: The names of the groups' keys.
+    """
 
+    names: tuple[Hashable, ...]
+    reference: int | None
+    whole: Differences
+    grouped: Differences | None
+    by: tuple[str, ...]
 
-class Comparing(Accumulator):
-    """Each model's evaluation, and the differences of each pair."""
+    @functools.cached_property
+    def anchor(self) -> int:
+        """The model that the others are set against."""
+        return _ranking(self.whole, 0)[0] if self.reference is None else self.reference
 
-    def __init__(self, spec: Spec) -> None:
-        if len(spec.models) > 1:
-            check_model_count(len(spec.models))
-        self._each, self._pairs = Evaluation(spec), PairedSums.empty(len(spec.models))
+    @property
+    def _rivals(self) -> list[int]:
+        return [model for model in _ranking(self.whole, 0) if model != self.anchor]
 
-    def update(self, block: Block) -> None:
-        self._each.update(block)
-        if len(block.models) > 1:
-            self._pairs.update(block)
+    def comparison(self, notes: tuple[Finding, ...], caveats: list[str]) -> Comparison:
+        """The comparison of all rows, whose verdict ends with the caveats."""
+        whole, each = self._comparison(None), self.grouped
+        groups = {} if each is None else Groups(each.keys, self._comparison, self._badness(each))
+        verdict = " ".join([whole.verdict, *self._on_groups(), *caveats])
+        return dataclasses.replace(whole, verdict=verdict, groups=groups, by=self.by, notes=notes)
 
-    def merge(self, other: Self) -> Self:
-        merged = copy.copy(self)
-        merged._each, merged._pairs = self._each.merge(other._each), self._pairs.merge(other._pairs)
-        return merged
-
-    def detached(self) -> Self:
-        new = copy.copy(self)
-        new._each = self._each.detached()
-        return new
-
-    def result(self, spec: Spec, totals: Sequence[Total]) -> Compared:
-        if len({total.divides_by_rows for total in totals}) > 1:
-            problem = "That tool averages a single column and several columns differently."
-            raise InputError(problem, Fix("Leave out {like=}."))
-        summaries = self._each.result(spec, totals)
-        return Compared(summaries, self._comparison(spec.models, summaries, totals[0]) if len(totals) > 1 else None)
-
-    @np.errstate(all="ignore")
-    def _comparison(self, names: Sequence[Hashable], summaries: Sequence[Summary], total: Total) -> Comparison:
-        losses = np.array([summary.log_loss for summary in summaries])
-        divisor = total.sums.rows if total.divides_by_rows else total.sums.weight
-        ranking = np.argsort(losses, kind="stable").tolist()
-        matches = list(itertools.combinations(ranking, 2))
-        estimates = [self._difference(worse, better, losses, total.sums.weight / divisor) for better, worse in matches]
-
-        def standing(model: int, against: int, estimate: _Estimate) -> Standing:
-            return Standing(
-                names[model], summaries[model].log_loss, names[against], *estimate, summaries[model].clipped
-            )
-
-        adjusted = holm(np.array([estimate.p_value for estimate in estimates])).tolist()
-        pairs = tuple(
-            standing(worse, better, estimate._replace(p_value=p))
-            for (better, worse), estimate, p in zip(matches, estimates, adjusted, strict=True)
+    def _comparison(self, group: int | None) -> Comparison:
+        found, at = (self.whole, 0) if group is None or self.grouped is None else (self.grouped, group)
+        ranking, anchor = _ranking(found, at), self.anchor
+        models = {model: self._standing(found, at, model, anchor) for model in ranking}
+        if self.reference is None:
+            pairs = [self._standing(found, at, worse, better) for better, worse in itertools.combinations(ranking, 2)]
+        else:
+            pairs = [models[model] for model in ranking if model != anchor]
+        rivals = [
+            verdicts.Rival(self.names[model], found.between(model, anchor, at), models[model].relative)
+            for model in ranking
+            if model != anchor
+        ]
+        if np.isinf(found.loss[:, at]).all():
+            sentences = ["Every model's loss is infinite, so none can be ranked."]
+        elif self.reference is None and ranking[0] == anchor:
+            sentences = verdicts.against_best(self.names[anchor], rivals)
+        else:
+            sentences = verdicts.against_reference(self.names[anchor], rivals)
+        return Comparison(
+            tuple(models.values()),
+            tuple(pairs),
+            " ".join(sentences),
+            int(found.rows[at]),
+            int(found.clusters[at]) or None,
+            None if self.reference is None else self.names[anchor],
+            _tests=self,
+            _group=group,
         )
-        best = standing(ranking[0], ranking[0], _Estimate(0.0, 0.0, (0.0, 0.0), math.nan))
-        models, sums = (best, *pairs[: len(ranking) - 1]), self._each.sums[0]
-        clusters = sums.clusters.result(without_keys=len(sums.by))
-        clip_note = _clip_note(names, losses, self._pairs.clip_effects / divisor)
-        verdict = _verdict(models) + " But the clip decides this ranking." * bool(clip_note)
-        notes = (*filter(None, [clip_note]), *_notes_on_models(names, summaries))
-        return Comparison(models, pairs, verdict, summaries[0].rows, len(clusters) if clusters else None, notes=notes)
 
-    def _difference(self, worse: int, better: int, losses: Array, scale: float) -> "_Estimate":
-        pair, sums = (min(worse, better), max(worse, better)), self._each.sums[0]
-        moments = self._pairs.moments[pair].result(without_keys=len(sums.by))
-        if moments is None or not np.isfinite(losses[[worse, better]]).all():
-            return _Estimate(float(losses[worse] - losses[better]), math.nan, (math.nan, math.nan), math.nan)
-        sign, clusters = 1 if worse < better else -1, self._pairs.clusters[pair].result(without_keys=len(sums.by))
-        spread = spread_of(moments, clusters, sums.negative_weights).scaled(scale)
-        spread = spread._replace(skew=spread.skew * sign, skew_is_noisy=True)
-        mean = sign * moments.moments()[U] / moments.moments()[W] * scale + 0.0
-        if mean[0] == 0 and spread.stderr[0] == 0:  # The loss is the same on every row.
-            return _Estimate(0.0, 0.0, (0.0, 0.0), 1.0)
-        low, high = interval(mean, spread)
-        return _Estimate(mean.item(), spread.stderr.item(), (low.item(), high.item()), p_value(mean, spread).item())
-
-
-class _Estimate(NamedTuple):
-    mean: float
-    stderr: float
-    interval: tuple[float, float]
-    p_value: float
-
-
-def holm(p_values: Array) -> Array:
-    """Holm's step-down adjustment. An undefined p-value stays so, and counts as a test."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1.0)
-    return adjusted
-
-
-def _verdict(models: tuple[Standing, ...]) -> str:
-    best, *others = models
-    name = label(best.name)
-    if math.isinf(best.log_loss):
-        return "Every model's loss is infinite, so none can be ranked."
-    close = [model for model in others if not model.p_value < _LEVEL and math.isfinite(model.log_loss)]
-    beaten = [model for model in others if model not in close]
-    if not close:
-        gap = (
-            ""
-            if math.isinf(others[0].log_loss)
-            else f", by {'at least ' * (len(others) > 1)}{others[0].difference:.3g}"
+    def _standing(self, found: Differences, group: int, model: int, against: int) -> Standing:
+        mean, stderr, low, high, p = (
+            (0.0, 0.0, 0.0, 0.0, math.nan) if model == against else map(float, found.between(model, against, group)[:5])
         )
-        return f"{name} is better than {_names(others) if len(others) < 4 else 'every other model'}{gap}."
-    rest = f" {name} is better than {_names(beaten)}." if beaten else ""
-    if all(math.isnan(model.p_value) for model in close):
-        why = f"{name} has the lowest loss, but the data cannot show how much of that is noise"
-    elif all(model.stderr == 0 == model.difference for model in close):
-        why = f"{_names([best, *close])} have the same loss on every row"
-    else:
-        why = f"{name} has the lowest loss, but its lead over {_names(close)} could be noise"
-    return f"It is too close to call: {why}.{rest}"
+        loss, clipped = float(found.loss[model, group]), int(found.clipped[model, group])
+        share = float(relative(mean, found.loss[against, group]))
+        return Standing(self.names[model], loss, self.names[against], mean, share, stderr, (low, high), p, clipped)
+
+    @property
+    def _bad_sign(self) -> int:
+        """Bad news is a rival that trails the reference or, without one, a rival that beats the best."""
+        return -1 if self.reference is None else 1
+
+    def _badness(self, found: Differences) -> Array:
+        """Groups with a setback come first, and then each by its size."""
+        sizes = []
+        for model in self._rivals:
+            difference = found.between(model, self.anchor)
+            size = np.arctan(self._bad_sign * relative(difference.mean, found.loss[self.anchor]))
+            sizes.append(size + np.pi * (difference.call == self._bad_sign))
+        badness: Array = np.fmax.reduce(sizes)
+        return badness
+
+    @functools.cached_property
+    def setbacks(self) -> list[tuple[int, int]]:
+        """Each group and rival that is bad news beyond noise, the worst group first."""
+        if self.grouped is None:
+            return []
+        found = [
+            (group, model)
+            for model in self._rivals
+            for group in np.flatnonzero(self.grouped.between(model, self.anchor).call == self._bad_sign).tolist()
+        ]
+        badness = self._badness(self.grouped)
+        return sorted(found, key=lambda setback: -badness[setback[0]])
+
+    def setback(self, group: int, model: int) -> Setback:
+        assert self.grouped is not None
+        (key,) = keys_at(self.grouped.keys, slice(group, group + 1))
+        return Setback(key, self._comparison(group), self._standing(self.grouped, group, model, self.anchor))
+
+    def _on_groups(self) -> list[str]:
+        """The sentence on setbacks, other than those of a model that is worse overall."""
+        calls = {model: self.whole.between(model, self.anchor, 0).call for model in self._rivals}
+        news = [(group, model) for group, model in self.setbacks if calls[model] != self._bad_sign]
+        if self.grouped is None or not news:
+            return []
+        groups, rivals = (list(dict.fromkeys(column)) for column in zip(*news, strict=True))
+        worse, than = ([self.names[model] for model in rivals], [self.names[self.anchor]])[:: self._bad_sign]
+        keys = keys_at(self.grouped.keys, np.array(groups))
+        return [verdicts.in_groups(worse, than, self.by, keys, len(self.grouped.rows))]
+
+    def regressions(self, margin: Margin, only: int | None) -> list[Regression]:
+        """Those in one group, or all."""
+        regressions = []
+        for found in filter(None, (self.whole if only is None else None, self.grouped)):
+            base, overall = found.loss[self.anchor], found is self.whole
+            worse = [own for own in found.worse_than(self.anchor, margin.on(base)) if only in (None, own[1])]
+            keys = [None] * len(worse) if overall else keys_at(found.keys, np.array([own[1] for own in worse], np.intp))
+            regressions += [
+                Regression(
+                    self.names[model], key, int(found.rows[at]), mean, float(relative(mean, base[at])), p, overall
+                )
+                for (model, at, mean, p), key in zip(worse, keys, strict=True)
+            ]
+        return sorted(regressions, key=lambda regression: (not regression.overall, -regression.relative))
 
 
-def _names(models: list[Standing]) -> str:
-    *most, last = (label(model.name) for model in models)
-    return f"{', '.join(most)} and {last}" if most else last
+@np.errstate(all="ignore")
+def relative(difference: Array | float, loss: Array) -> Array:
+    return np.where(difference == 0, 0.0, np.divide(difference, loss))
 
 
-def _clip_note(names: Sequence[Hashable], losses: Array, effects: Array) -> Finding | None:
-    ranking = np.argsort(losses, kind="stable")
-    for eps, effect in zip(OTHER_CLIPS, effects, strict=True):
-        other = (losses + effect)[ranking]
-        if (np.diff(other) < -1e-9 * other[1:]).any():
-            order = ", ".join(label(names[model]) for model in ranking[np.argsort(other, kind="stable")])
-            return Finding(
-                "clip_decides",
-                f"Clipping decides the ranking: with a clip of {eps:.1g}, it is {order}. A few rows whose true class "
-                "got next to no probability outweigh the rest.",
-                Fix("Look at those rows, or set {eps=} to the least probability that you would believe."),
-            )
-    return None
-
-
-def _notes_on_models(names: Sequence[Hashable], summaries: Sequence[Summary]) -> Iterator[Finding]:
-    named = list(zip(map(label, names), summaries, strict=True))
-    for name, summary in named:
-        yield from (dataclasses.replace(n, message=f"{name}: {n.message}") for n in summary.notes if n.code in _UNFAIR)
-    yield from (note for note in summaries[0].notes if note.code == "whole_weights")
-    if counts := [f"{summary.clipped:,} for {name}" for name, summary in named if summary.clipped]:
-        yield Finding("clipped", f"Rows in which the true class's probability was clipped: {', '.join(counts)}.")
+def _ranking(found: Differences, group: int) -> list[int]:
+    return np.argsort(found.loss[:, group], kind="stable").tolist()  # type: ignore[no-any-return]

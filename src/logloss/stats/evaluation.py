@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Self
 
@@ -13,9 +14,10 @@ from logloss.scoring.accumulator import Accumulator, Block
 from logloss.scoring.total import Total
 from logloss.stats.figures import figures_of
 from logloss.stats.findings import findings_in_rows, findings_in_sums
+from logloss.stats.groups import Groups
 from logloss.stats.loss_sums import LossSums
 from logloss.stats.sample import Sample
-from logloss.stats.summary import Groups, Summary, summary_at
+from logloss.stats.summary import Summary, summary_at
 
 
 class Evaluation(Accumulator):
@@ -60,5 +62,8 @@ def _summarize(sums: LossSums, sample: Sample, classes: Classes, total: Total) -
             *findings_in_rows(whole, sample, classes),
             *findings_in_sums(whole, figures, sums, total.certain, len(classes.labels)),
         )
-    groups = Groups(figures_of(sums, classes, total.divides_by_rows, grouped=True), classes.names) if sums.by else {}
+    if not sums.by:
+        return dataclasses.replace(whole, notes=notes)
+    each = figures_of(sums, classes, total.divides_by_rows, grouped=True)
+    groups = Groups(each.keys, functools.partial(summary_at, each, classes=classes.names), each.log_loss)
     return dataclasses.replace(whole, groups=groups, by=sums.by, notes=notes)

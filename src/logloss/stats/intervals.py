@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from logloss import backends
-from logloss.backends.interface import UU, UUU, WU, WUU, WW, WWU, WWW, U, W
+from logloss.backends.interface import ROWS, UU, UUU, WU, WUU, WW, WWU, WWW, U, W
 from logloss.data.blocks import Array
 
 LEAST_ROWS, LEAST_CLUSTERS = 10, 5  # with fewer, an interval is undefined
 _NORMAL_QUANTILE = 1.959963984540054
 _MOST_REACH = 2  # Hall's correction has no bound, and one odd cluster can throw it eight standard errors out.
+_FEW_EVENTS = 40  # Of more events than this, a quarter or fewer come once in a hundred million times.
 _ROUNDING = 16 * 2.0**-52  # a central moment smaller than this share of its raw terms is noise
 
 
@@ -65,6 +66,19 @@ def spread_of_clusters(moments: Sequence[Array], totals: Sequence[Array], group:
     return Spread(stderr, skew, np.where((count >= LEAST_CLUSTERS) & (units >= 2), units - 1, np.nan), units, True)
 
 
+def allow_for_rare_rows(spread: Spread, m: Sequence[Array], gaps: Array, variance: Array) -> Spread:
+    """The spread of a difference, unless the rare rows that would balance it may simply not have come.
+
+    Without them the bolder model wins every row, and by a steady amount. So where the rows vary less than half as
+    much as the predictions imply, and the predictions expect few such events, their own standard error stands in.
+    `gaps` is the sum of the rows' absolute differences, and `variance` that of their variances if the models are equal.
+    """
+    units = m[W] / m[WW] * m[W]
+    implied, events = np.sqrt(variance / m[ROWS] / units), gaps**2 / variance * units / m[ROWS]
+    missing = (_MOST_REACH * spread.stderr < implied) & ((events < _FEW_EVENTS) | (spread.stderr == 0))
+    return spread._replace(stderr=np.where(missing, implied, spread.stderr), skew=np.where(missing, 0.0, spread.skew))
+
+
 def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
     """Student's interval with Hall's correction for skewness. A noisy skew may widen a side, up to twofold.
 
@@ -96,9 +110,9 @@ def _student_quantile(freedom: Array) -> Array:
     from scipy.special import stdtrit
 
     # The quantile is slow to find, and many groups share theirs.
-    which, distinct = backends.current().factorize(freedom)
+    which, distinct = backends.current().factorize(freedom.ravel())
     quantiles: Array = stdtrit(distinct, 0.975)
-    return quantiles[which]
+    return quantiles[which].reshape(freedom.shape)
 
 
 def p_value(mean: Array, spread: Spread) -> Array:

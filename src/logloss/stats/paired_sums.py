@@ -1,15 +1,17 @@
 """The sums that set models against each other on the same rows."""
 
-import contextlib
 import dataclasses
 import itertools
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from logloss.backends.interface import InvalidRow
 from logloss.data.blocks import Array
+from logloss.data.predictions import Predictions
 from logloss.scoring.accumulator import Block
 from logloss.scoring.losses import score_block
 from logloss.stats.sums import GroupedSums
@@ -18,63 +20,105 @@ OTHER_CLIPS = (1e-7, math.exp(-100))  # These are the tightest and the loosest i
 _LEAST_CLIPPED_LOSS = -math.log(max(OTHER_CLIPS))
 
 Pair = tuple[int, int]
+Key = TypeVar("Key")
 
 
 @dataclasses.dataclass
 class PairedSums:
-    """For each pair of models, the sums of the first one's losses less the second's.
+    """For some pairs of models, the sums of the first one's losses less the second's.
 
     Attributes:
         moments: The moments of the differences, by group.
         clusters: Their totals by group and cluster.
+        swings: By group, with each row's gap between the models as its weight, the gap under the other outcome.
+        rescale_effects: For each model, the totals by group of what rescaling a row to sum to 1 adds to its loss.
         clip_effects: What each model's summed loss would gain under each of `OTHER_CLIPS`, with a row for each clip.
-        rescale_effects: What each model's summed loss would gain if its rows were rescaled to sum to 1.
+        soft: Whether any truth is a share and not an outcome, which leaves `swings` without meaning.
     """
 
     moments: dict[Pair, GroupedSums]
     clusters: dict[Pair, GroupedSums]
+    swings: dict[Pair, GroupedSums]
+    rescale_effects: dict[int, GroupedSums]
     clip_effects: Array
-    rescale_effects: Array
+    soft: bool = False
 
     @classmethod
-    def empty(cls, models: int) -> "PairedSums":
-        pairs = list(itertools.combinations(range(models), 2))
-        moments, clusters = ({pair: GroupedSums() for pair in pairs} for _ in range(2))
-        return cls(moments, clusters, np.zeros((len(OTHER_CLIPS), models)), np.zeros(models))
+    def empty(cls, models: int, reference: int | None) -> "PairedSums":
+        """For every pair, or for each model with the reference."""
+        pairs = [pair for pair in itertools.combinations(range(models), 2) if reference is None or reference in pair]
+        moments, clusters, swings = ({pair: GroupedSums() for pair in pairs} for _ in range(3))
+        rescale_effects = {model: GroupedSums() for model in range(models)}
+        return cls(moments, clusters, swings, rescale_effects, np.zeros((len(OTHER_CLIPS), models)))
 
+    @np.errstate(all="ignore")  # Where both losses are infinite, the models' own sums show that.
     def update(self, block: Block) -> None:
-        for first, second in self.moments:
-            with np.errstate(invalid="ignore"):  # Where both losses are infinite, the models' own sums show that.
-                differences = block.scores[first].losses - block.scores[second].losses
-            self.moments[first, second].add_moments(block.groupings.groups, block, differences)
+        groups, first = block.groupings.groups, block.models[0]
+        self.soft = self.soft or (not first.has_labels and first.part(block.rows).has_soft_truth())
+        for pair in self.moments:
+            ours, theirs = (block.scores[model].losses for model in pair)
+            differences = ours - theirs
+            self.moments[pair].add_moments(groups, block, differences)
             if clusters := block.groupings.clusters:
-                self.clusters[first, second].add_totals(clusters, block, differences)
-        for model, (predictions, scores) in enumerate(zip(block.models, block.scores, strict=True)):
-            # A row with a label has one term, so its loss shows whether any clip could reach it.
-            in_reach = (
-                not predictions.has_labels
-                or scores.clipped.any()
-                or np.fmax.reduce(scores.losses) > _LEAST_CLIPPED_LOSS
-            )
-            if predictions.eps and in_reach:
-                others = (
-                    score_block(replace(predictions, eps=eps, convention=None), block.rows) for eps in OTHER_CLIPS
-                )
-                self.clip_effects[:, model] += [other.loss - scores.totals.loss for other in others]
-            if scores.totals.gap > 2 * predictions.epsilon:
-                with contextlib.suppress(InvalidRow):  # Other tools score rows that sum to 0, which have no rescaling.
-                    rescaled = score_block(replace(predictions, scale="scores", convention=None), block.rows)
-                    as_given = (
-                        score_block(replace(predictions, convention=None), block.rows)
-                        if predictions.convention
-                        else scores.totals
-                    )
-                    self.rescale_effects[model] += rescaled.loss - as_given.loss
+                self.clusters[pair].add_totals(clusters, block, differences)
+            if not self.soft:
+                gaps = np.abs(differences, out=differences)
+                swings = _swings(gaps, ours + theirs, first.width if first.form == "multilabel" else 1)
+                if block.weights is not None:
+                    gaps *= (block.weights != 0) * (1 if block.counts is None else block.counts)
+                self.swings[pair].add_totals(groups, replace(block, weights=gaps, counts=None), swings)
+        for model in range(len(block.models)):
+            self._add_clip_effects(block, model)
+            self._add_rescale_effects(block, model)
+
+    def _add_clip_effects(self, block: Block, model: int) -> None:
+        predictions, scores = block.models[model], block.scores[model]
+        # A row with a label has one term, so its loss shows whether any clip could reach it.
+        if predictions.eps and (
+            not predictions.has_labels or scores.clipped.any() or np.fmax.reduce(scores.losses) > _LEAST_CLIPPED_LOSS
+        ):
+            others = (score_block(replace(predictions, eps=eps, convention=None), block.rows) for eps in OTHER_CLIPS)
+            self.clip_effects[:, model] += [other.loss - scores.totals.loss for other in others]
+
+    def _add_rescale_effects(self, block: Block, model: int) -> None:
+        predictions, scores = block.models[model], block.scores[model]
+        if predictions.scale != "probabilities" or scores.totals.gap <= 2 * predictions.epsilon:
+            return
+        try:
+            rescaled = _losses(replace(predictions, scale="scores", convention=None), block.rows)
+        except InvalidRow:  # Other tools score rows that sum to 0, which have no rescaling.
+            return
+        self.rescale_effects[model].add_totals(block.groupings.groups, block, rescaled - scores.losses)
 
     def merge(self, other: "PairedSums") -> "PairedSums":
         return PairedSums(
-            {pair: sums.merge(other.moments[pair]) for pair, sums in self.moments.items()},
-            {pair: sums.merge(other.clusters[pair]) for pair, sums in self.clusters.items()},
+            _merged(self.moments, other.moments),
+            _merged(self.clusters, other.clusters),
+            _merged(self.swings, other.swings),
+            _merged(self.rescale_effects, other.rescale_effects),
             self.clip_effects + other.clip_effects,
-            self.rescale_effects + other.rescale_effects,
+            self.soft or other.soft,
         )
+
+
+def _swings(gaps: Array, both_losses: Array, outcomes: int) -> Array:
+    """How far apart two equally good models' losses would be, had the outcome gone the other way.
+
+    If the outcome has the chance q and the gaps cancel on average, that is gap * q / (1 - q), and the row's variance
+    is the product of the two gaps. We take q = exp(-m) for the mean loss m, and 1 / q - 1 to second order in m.
+    """
+    odds = both_losses + 4.0
+    odds *= both_losses
+    swings: Array = np.divide(gaps, odds, out=odds)
+    swings *= 8 / outcomes  # A multilabel row is a mean over so many outcomes.
+    return swings
+
+
+def _losses(predictions: Predictions, rows: slice) -> Array:
+    losses = np.empty(rows.stop - rows.start)
+    score_block(predictions, rows, losses, np.empty(len(losses), np.bool_))
+    return losses
+
+
+def _merged(ours: Mapping[Key, GroupedSums], theirs: Mapping[Key, GroupedSums]) -> dict[Key, GroupedSums]:
+    return {key: sums.merge(theirs[key]) for key, sums in ours.items()}

@@ -83,7 +83,7 @@ class Report:
         shared = [
             note
             for note in self.comparison.notes
-            if note.code == "clip_decides" or note in self.models[0].summary.notes
+            if note.code in ("clip_decides", "rescaling_decides") or note in self.models[0].summary.notes
         ]
         return [*map(str, shared), *(f"{label(name)}: {note}" for name, note in named if note not in shared)]
 

@@ -1,19 +1,13 @@
 """The summary of a set of predictions, as a frozen record."""
 
 import dataclasses
-import functools
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from logloss.core.phrases import count, label
-from logloss.core.records import Finding, Record, plain
-from logloss.data.codes import as_objects
+from logloss.core.records import Finding, Record
 from logloss.stats.figures import Figures
-
-SHOWN = 20  # With more classes or groups than this, only the worst are shown.
+from logloss.stats.groups import SHOWN, as_dicts
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -57,18 +51,7 @@ class Summary(Record):
 
     def to_dict(self) -> dict[str, Any]:
         fields = Record.to_dict(dataclasses.replace(self, groups={}) if self.groups else self)
-        keys: Iterable[Any] = self.groups if len(self.by) > 1 else ([key] for key in self.groups)
-        fields["groups"] = [
-            {"key": plain(dict(zip(self.by, key, strict=True))), **group.to_dict()}
-            for key, group in zip(keys, self.groups.values(), strict=True)
-        ]
-        return fields
-
-    def shown_groups(self) -> list[tuple[Hashable, "Summary"]]:
-        """All groups in order of their keys or, if there are many, the worst first."""
-        if isinstance(self.groups, Groups) and len(self.groups) > SHOWN:
-            return self.groups.worst(SHOWN)
-        return list(self.groups.items())
+        return fields | {"groups": as_dicts(self.by, self.groups.items())}
 
     def shown_classes(self) -> list[tuple[Hashable, float]]:
         items = list(self.by_class.items())
@@ -93,51 +76,3 @@ def summary_at(figures: Figures, group: int, classes: Sequence[Hashable]) -> Sum
         clipped=int(figures.clipped[group]),
         by_class={classes[c]: total / weight for c, weight, total in zip(columns, weights, losses, strict=True)},
     )
-
-
-class Groups(Mapping[Hashable, Summary]):
-    """Each group's summary, in order of key. They are made when asked for, so a million groups stay cheap."""
-
-    def __init__(self, figures: Figures, classes: Sequence[Hashable]) -> None:
-        self._figures, self._classes = figures, classes
-
-    def _keys(self, groups: Any = slice(None)) -> list[Any]:
-        columns = [as_objects(column[groups]) for column in self._figures.keys]
-        return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-
-    @functools.cached_property
-    def _positions(self) -> dict[Hashable, int]:
-        keys = self._keys()
-        try:
-            order = sorted(range(len(keys)), key=keys.__getitem__)
-        except TypeError:
-            order = sorted(range(len(keys)), key=lambda group: _mixed_order(keys[group]))
-        return {keys[group]: group for group in order}
-
-    def __getitem__(self, key: Hashable) -> Summary:
-        return summary_at(self._figures, self._positions[key], self._classes)
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._positions)
-
-    def __len__(self) -> int:
-        return len(self._figures.rows)
-
-    def __repr__(self) -> str:
-        return (
-            f"<{count(len(self), 'group')}: {'; '.join(map(label, self._keys(slice(8))))}{'; ...' * (len(self) > 8)}>"
-        )
-
-    def worst(self, most: int) -> list[tuple[Hashable, Summary]]:
-        groups = np.argsort(-self._figures.log_loss, kind="stable")[:most]
-        return [
-            (key, summary_at(self._figures, group, self._classes))
-            for key, group in zip(self._keys(groups), groups, strict=True)
-        ]
-
-
-def _mixed_order(key: Any) -> Any:
-    """Numbers, then the rest as text, then missing."""
-    if isinstance(key, tuple):
-        return (1, "", tuple(map(_mixed_order, key)))
-    return (2, "", ()) if key is None else (0, key, ()) if isinstance(key, int | float) else (1, str(key), ())

@@ -1,0 +1,129 @@
+"""The accumulator behind every comparison, and the findings that would spoil one."""
+
+import copy
+import dataclasses
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from logloss.core.errors import Fix, InputError, Option, choose_one
+from logloss.core.phrases import label
+from logloss.core.records import Finding
+from logloss.core.spec import Spec
+from logloss.data.blocks import Array
+from logloss.scoring.accumulator import Accumulator, Block
+from logloss.scoring.total import Total
+from logloss.stats.comparison import Comparison, Tests
+from logloss.stats.differences import ROUNDING, differences_of
+from logloss.stats.evaluation import Evaluation
+from logloss.stats.paired_sums import OTHER_CLIPS, PairedSums
+from logloss.stats.summary import Summary
+
+MOST_MODELS = 50  # The work grows with the number of pairs.
+_UNFAIR = ("swapped_columns", "double_softmax", "hard_labels")  # These findings would spoil a comparison.
+
+
+def check_model_count(count: int, fix: str = "") -> None:
+    if not 2 <= count <= MOST_MODELS:
+        raise InputError(f"A comparison takes from 2 to {MOST_MODELS} models, not {count:,}.", fix if count < 2 else "")
+
+
+def check_reference(reference: Hashable, models: Sequence[Hashable]) -> None:
+    if reference is not None and len(models) == 1:
+        raise InputError("One model has none to be set against.", Fix("Give several, or leave out {reference=}."))
+    if reference is not None and reference not in models:
+        choices = [Option("reference", name) for name in models]
+        raise InputError(f"No model is called {reference!r:.60}.", choose_one(choices))
+
+
+class Compared(NamedTuple):
+    """Each model's summary and, if there are several models, their comparison."""
+
+    summaries: list[Summary]
+    comparison: Comparison | None
+
+
+class Comparing(Accumulator):
+    """Each model's evaluation, and the differences of each pair or, given a reference, of each model from that one."""
+
+    def __init__(self, spec: Spec, reference: Hashable = None) -> None:
+        if len(spec.models) > 1:
+            check_model_count(len(spec.models))
+        check_reference(reference, spec.models)
+        self._reference = None if reference is None else spec.models.index(reference)
+        self._each, self._pairs = Evaluation(spec), PairedSums.empty(len(spec.models), self._reference)
+
+    def update(self, block: Block) -> None:
+        self._each.update(block)
+        if len(block.models) > 1:
+            self._pairs.update(block)
+
+    def merge(self, other: Self) -> Self:
+        merged = copy.copy(self)
+        merged._each, merged._pairs = self._each.merge(other._each), self._pairs.merge(other._pairs)
+        return merged
+
+    def detached(self) -> Self:
+        new = copy.copy(self)
+        new._each = self._each.detached()
+        return new
+
+    def result(self, spec: Spec, totals: Sequence[Total]) -> Compared:
+        if len({total.divides_by_rows for total in totals}) > 1:
+            problem = "That tool averages a single column and several columns differently."
+            raise InputError(problem, Fix("Leave out {like=}."))
+        summaries = self._each.result(spec, totals)
+        return Compared(summaries, self._comparison(spec.models, summaries, totals[0]) if len(totals) > 1 else None)
+
+    def _comparison(self, names: tuple[Hashable, ...], summaries: Sequence[Summary], total: Total) -> Comparison:
+        sums, by_rows = self._each.sums, total.divides_by_rows
+        whole = differences_of(sums, self._pairs, by_rows, grouped=False)
+        grouped = differences_of(sums, self._pairs, by_rows, grouped=True) if sums[0].by else None
+        tests = Tests(names, self._reference, whole, grouped, sums[0].by)
+        divisor = total.sums.rows if by_rows else total.sums.weight
+        clip_note = _clip_note(names, whole.loss[:, 0], self._pairs.clip_effects / divisor)
+        notes = (*filter(None, [clip_note, _rescale_note(tests)]), *_notes_on_models(names, summaries))
+        return tests.comparison(notes, ["But the clip decides the winner."] * bool(clip_note))
+
+
+@np.errstate(invalid="ignore")
+def _clip_note(names: Sequence[Hashable], losses: Array, effects: Array) -> Finding | None:
+    best = losses.argmin()
+    for eps, other in zip(OTHER_CLIPS, losses + effects, strict=True):
+        if other.min() < other[best] * (1 - ROUNDING):
+            order = ", ".join(label(names[model]) for model in np.argsort(other, kind="stable"))
+            return Finding(
+                "clip_decides",
+                f"Clipping decides the winner: with a clip of {eps:.1g}, the ranking is {order}. A few rows whose true "
+                "class got next to no probability outweigh the rest.",
+                Fix("Look at those rows, or set {eps=} to the least probability that you would believe."),
+            )
+    return None
+
+
+def _rescale_note(tests: Tests) -> Finding | None:
+    """Rows that sum to more than 1 lower a loss for nothing, as a bookmaker's margin does."""
+    for found in filter(None, (tests.whole, tests.grouped)):
+        for model in set(range(len(tests.names))) - {tests.anchor}:
+            difference = found.between(model, tests.anchor)
+            if (difference.call_as_given != difference.call_rescaled).any():
+                effects = tests.whole.rescale_effect[:, 0].tolist()
+                moves = [f"{label(tests.names[own])} by {effects[own]:+.3g}" for own in sorted((model, tests.anchor))]
+                return Finding(
+                    "rescaling_decides",
+                    "The rows do not sum to 1, and that decides a difference"
+                    f"{'' if found is tests.whole else ' in a group'}: rescaling them would move the loss of "
+                    f"{' and of '.join(moves)}.",
+                    Fix("To compare the models fairly, pass {renormalize=True}."),
+                )
+    return None
+
+
+def _notes_on_models(names: Sequence[Hashable], summaries: Sequence[Summary]) -> Iterator[Finding]:
+    named = list(zip(map(label, names), summaries, strict=True))
+    for name, summary in named:
+        yield from (dataclasses.replace(n, message=f"{name}: {n.message}") for n in summary.notes if n.code in _UNFAIR)
+    yield from (note for note in summaries[0].notes if note.code == "whole_weights")
+    if counts := [f"{summary.clipped:,} for {name}" for name, summary in named if summary.clipped]:
+        yield Finding("clipped", f"Rows in which the true class's probability was clipped: {', '.join(counts)}.")

@@ -1,0 +1,114 @@
+"""A record for each group, by key."""
+
+import datetime
+import decimal
+import functools
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from logloss.core.phrases import count, label
+from logloss.core.records import Serializable, plain
+from logloss.data.blocks import Array
+from logloss.data.codes import as_objects
+
+SHOWN = 20  # With more classes or groups than this, only the worst are shown.
+SHOWN_IN_ORDER = 400  # Dates and numbers are read as a series, and a year of days is shown whole.
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d.*)?)?")
+
+Result = TypeVar("Result", bound=Serializable)
+
+
+class Groups(Mapping[Hashable, Result]):
+    """Each group's record, in order of key. They are made when asked for, so a million groups stay cheap.
+
+    Args:
+        keys: An array for each key, with an item for each group. Groups are numbered by their place in these.
+        make: The record of the group with a given number.
+        badness: What the worst groups have most of.
+    """
+
+    def __init__(self, keys: Sequence[Array], make: Callable[[int], Result], badness: Array) -> None:
+        self.key_columns, self._make, self._badness = keys, make, badness
+
+    @functools.cached_property
+    def order(self) -> Array:
+        """The groups' numbers, in order of key."""
+        if all(column.dtype.kind != "O" for column in self.key_columns):
+            return np.lexsort(self.key_columns[::-1])
+        keys = keys_at(self.key_columns)
+        try:
+            return np.array(sorted(range(len(keys)), key=keys.__getitem__))
+        except TypeError:
+            return np.array(sorted(range(len(keys)), key=lambda group: _mixed_order(keys[group])))
+
+    @functools.cached_property
+    def _numbers(self) -> dict[Hashable, int]:
+        return dict(zip(keys_at(self.key_columns, self.order), self.order.tolist(), strict=True))
+
+    def __getitem__(self, key: Hashable) -> Result:
+        return self._make(self._numbers[key])
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._numbers)
+
+    def __len__(self) -> int:
+        return len(self._badness)
+
+    def __repr__(self) -> str:
+        first = "; ".join(map(label, keys_at(self.key_columns, slice(8))))
+        return f"<{count(len(self), 'group')}: {first}{'; ...' * (len(self) > 8)}>"
+
+    @functools.cached_property
+    def is_series(self) -> bool:
+        """Whether the first key is a date or a number, so that its order means something."""
+        column = self.key_columns[0]
+        return column.dtype.kind in "iufMm" or all(
+            key is None or is_date(key) or _is_number(key) for key in as_objects(column)
+        )
+
+    def shown(self, most_in_order: int) -> list[tuple[Hashable, Result]]:
+        """All groups in order of key or, if there are many, the worst. Those come worst first, unless in a series."""
+        if len(self) <= SHOWN or (len(self) <= most_in_order and self.is_series):
+            return list(self.items())
+        groups = np.argsort(-self._badness, kind="stable")[:SHOWN]
+        if self.is_series:
+            groups = self.order[np.isin(self.order, groups)]
+        return list(zip(keys_at(self.key_columns, groups), map(self._make, groups.tolist()), strict=True))
+
+
+def shown(groups: Mapping[Hashable, Result], most_in_order: int = SHOWN_IN_ORDER) -> list[tuple[Hashable, Result]]:
+    """Those of a record's groups that there is room for."""
+    return groups.shown(most_in_order) if isinstance(groups, Groups) else list(groups.items())
+
+
+def keys_at(columns: Sequence[Array], groups: Array | slice = slice(None)) -> list[Any]:
+    """The keys of some groups, as plain values. Several keys make a tuple."""
+    values = [as_objects(column[groups]) for column in columns]
+    return values[0] if len(values) == 1 else list(zip(*values, strict=True))
+
+
+def named_key(by: Sequence[str], key: Any) -> dict[str, Any]:
+    """A key for JSON: from each key's name to its value."""
+    return {name: plain(value) for name, value in zip(by, key if len(by) > 1 else [key], strict=True)}
+
+
+def as_dicts(by: Sequence[str], groups: Iterable[tuple[Hashable, Serializable]]) -> list[dict[str, Any]]:
+    return [{"key": named_key(by, key), **group.to_dict()} for key, group in groups]
+
+
+def is_date(key: Any) -> bool:
+    return isinstance(key, datetime.date | np.datetime64) or (isinstance(key, str) and bool(_ISO_DATE.fullmatch(key)))
+
+
+def _is_number(key: Any) -> bool:
+    return isinstance(key, int | float | decimal.Decimal) and not isinstance(key, bool)
+
+
+def _mixed_order(key: Any) -> Any:
+    """Numbers, then the rest as text, then missing."""
+    if isinstance(key, tuple):
+        return (1, "", tuple(map(_mixed_order, key)))
+    return (2, "", ()) if key is None else (0, key, ()) if _is_number(key) else (1, str(key), ())

@@ -1,0 +1,104 @@
+"""What the differences between models show, in plain words. A sentence claims only what its test supports."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from logloss.core.phrases import label, share
+from logloss.stats.differences import LEVEL, ROUNDING, Difference
+
+_MOST_NAMES = 3
+
+
+class Rival(NamedTuple):
+    """A model, and its difference from the model that all are set against, also as a share of that one's loss."""
+
+    name: Hashable
+    difference: Difference
+    relative: float
+
+
+def against_best(best: Hashable, rivals: Sequence[Rival]) -> list[str]:
+    """The sentences on a ranking. The rivals come best first."""
+    name = label(best)
+    beaten, close = _called(rivals, 1), _called(rivals, 0)
+    if close:
+        sentences = [f"It is too close to call: {_why_close(best, close, leads=True)}."]
+        return [*sentences, f"{name} is better than {_names(beaten)}."] if beaten else sentences
+    gap = _gap(beaten[0])
+    if len(beaten) == 1:
+        return [f"{name} is better than {_names(beaten)}{gap and f', whose log loss is {gap}'}."]
+    sentences = [f"{name} is better than {_names(beaten) if len(beaten) <= _MOST_NAMES else 'every other model'}."]
+    return [*sentences, f"The nearest, {_names(beaten[:1])}, has a log loss {gap}."] if gap else sentences
+
+
+def against_reference(reference: Hashable, rivals: Sequence[Rival]) -> list[str]:
+    """The sentences on models that are each set against one. The rivals come best first."""
+    name, sentences = label(reference), []
+    for call, word in ((-1, "better"), (1, "worse")):
+        if len(called := _called(rivals, call)) == 1:
+            gap = _gap(called[0])
+            sentences.append(f"{_names(called)} is {word} than {name}{gap and f': its log loss is {gap}'}.")
+        elif called:
+            sentences.append(f"{_names(called)} are {word} than {name}.")
+            if call < 0 and (gap := _gap(called[0])):
+                sentences.append(f"The log loss of {_names(called[:1])}, which leads, is {gap}.")
+    if close := _called(rivals, 0):
+        lead = "The rest is" if sentences else "It is"
+        sentences.append(f"{lead} too close to call: {_why_close(reference, close, leads=False)}.")
+    return sentences
+
+
+def in_groups(
+    worse: Sequence[Hashable], than: Sequence[Hashable], by: Sequence[str], keys: Sequence[Hashable], groups: int
+) -> str:
+    """The sentence on the groups in which a model is worse, although it is not so overall."""
+    if len(keys) == 1:
+        where = f"where {label(tuple(by))} is {label(keys[0])}"
+    else:
+        more = f" and {len(keys) - _MOST_NAMES:,} more" * (len(keys) > _MOST_NAMES)
+        listed = ("; " if len(by) > 1 else ", ").join(map(label, keys[:_MOST_NAMES]))
+        where = f"in {len(keys):,} of the {groups:,} groups by {label(tuple(by))}: {listed}{more}"
+    return f"But {joined(worse, 'or')} is worse than {joined(than, 'or')} {where}."
+
+
+def joined(names: Sequence[Hashable], word: str = "and") -> str:
+    """A few names, or the first few and how many more there are."""
+    texts = list(map(label, names))
+    if len(texts) > _MOST_NAMES + 1:
+        texts[_MOST_NAMES:] = [f"{len(texts) - _MOST_NAMES} others"]
+    *most, last = texts
+    return f"{', '.join(most)} {word} {last}" if most else last
+
+
+def _names(rivals: Sequence[Rival]) -> str:
+    return joined([rival.name for rival in rivals])
+
+
+def _called(rivals: Sequence[Rival], call: int) -> list[Rival]:
+    return [rival for rival in rivals if rival.difference.call == call]
+
+
+def _gap(rival: Rival) -> str:
+    """The size of a difference, which is an estimate. An infinite one has none."""
+    if not math.isfinite(rival.relative):
+        return ""
+    return f"about {share(abs(rival.relative), 2)} {'higher' if rival.relative > 0 else 'lower'}"
+
+
+def _why_close(anchor: Hashable, close: Sequence[Rival], leads: bool) -> str:
+    name, everyone = label(anchor), joined([anchor, *(rival.name for rival in close)])
+    differences = [rival.difference for rival in close]
+    if all(difference.same for difference in differences):
+        return f"{everyone} have the same loss on every row"
+    if all(abs(rival.relative) <= ROUNDING and rival.difference.p_value < LEVEL for rival in close):
+        return f"{everyone} differ only by rounding"
+    if leads:
+        start, gap = f"{name} has the lowest loss, but ", f"its lead over {_names(close)}"
+    else:
+        start, gap = "", f"the gap between {name} and {joined([rival.name for rival in close], 'or')}"
+    if all(difference.call_as_given for difference in differences):
+        return f"{start}{gap} does not hold once the rows are rescaled to sum to 1"
+    if all(math.isnan(difference.p_value) for difference in differences):
+        return f"{start}the data cannot show how much of {gap} is noise"
+    return f"{start}{gap} could be noise"
