@@ -1,9 +1,6 @@
 """Spark DataFrames on local Spark."""
 
 import functools
-import os
-import shutil
-import sys
 
 import numpy as np
 import pandas as pd
@@ -17,26 +14,7 @@ from logloss import InputError, evaluate_table
 sql = pytest.importorskip("pyspark.sql")
 linalg = pytest.importorskip("pyspark.ml.linalg")
 
-pytestmark = pytest.mark.skipif(not (shutil.which("java") or os.environ.get("JAVA_HOME")), reason="Spark needs Java")
-
 BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    settings = {
-        "spark.master": "local[2, 2]",  # a task may fail once
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        with sql.SparkSession.builder.config(map=settings).getOrCreate() as session:
-            yield session
 
 
 class TestFrames(TableContract):
