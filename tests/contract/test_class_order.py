@@ -81,6 +81,11 @@ SCORED = {
     "logits": Case([1, 2], np.log(THREE), {"logits": True}, Scored(0.2, 0.6)),
     "ignored text": Case(["a", "b", "?"], [*P, [9, 9]], {"ignore": "?"}, Scored(0.8, 0.7)),
     "ignored class": Case([0, 2], THREE, {"ignore": 0}, Scored(0.6)),
+    "gap in an ignored entry": Case(
+        [[1, -1], [-1, 1]], [[0.8, np.nan], [0.3, 0.6]], {"multilabel": True, "ignore": -1}, Scored(0.8, 0.6)
+    ),
+    "gap beside ignored text": Case(["yes", "pad", "no"], [0.8, np.nan, 0.3], {"ignore": "pad"}, Scored(0.8, 0.7)),
+    "ignored NaN among text": Case(["yes", np.nan, "no"], [0.8, np.nan, 0.3], {"ignore": np.nan}, Scored(0.8, 0.7)),
     "ignored NaN": Case([1, np.nan, 0.5], [0.9, 0.1, 0.2], {"ignore": np.nan}, Scored(0.9, 0.9, 0.2, 0.8)),
     "ignored one-hot class": Case([[1, 0, 0], [0, 0, 1]], THREE, {"ignore": 0}, Scored(0.6)),
     "ignored one-hot filler": Case([[-1, -1], [0, 1]], P, {"ignore": -1}, Scored(0.7)),

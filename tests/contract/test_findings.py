@@ -47,7 +47,7 @@ def standings(comparison):
 def test_comparison(way):
     truth, proba = sound(2000)
     models = {"bold": proba**1.2, "true": proba, "timid": 0.1 + 0.8 * proba}
-    keywords = {"sample_weight": 1.0 + np.arange(2000) % 4, "cluster": np.arange(2000) % 50}
+    keywords = {"sample_weight": 0.5 + np.arange(2000) % 4, "cluster": np.arange(2000) % 50}
     found, expected = (each.compare(truth, models, **keywords) for each in (way, logloss))
     assert [model.name for model in found.models] == [model.name for model in expected.models]
     assert (found.verdict, found.rows, found.clusters, found.notes) == (expected.verdict, 2000, 50, ())
@@ -88,7 +88,7 @@ def test_calibration(way, count):
 @pytest.mark.needs(Can.ANALYSES)
 def test_explanation(way):
     truth, proba = sound(2000)
-    keywords = {"sample_weight": 1.0 + truth, "expected": logloss.log_loss(truth, 1 - proba)}
+    keywords = {"sample_weight": 0.5 + truth, "expected": logloss.log_loss(truth, 1 - proba)}
     found, expected = (each.explain(truth, 1 - proba, **keywords) for each in (way, logloss))
     assert (found.log_loss, found.verdict) == (close(expected.log_loss), expected.verdict)
     assert [step.title for step in found.steps] == [step.title for step in expected.steps]

@@ -84,7 +84,7 @@ def test_many_rows_in_many_parts():
 def scanned(sources, models=(), **request):
     with open_tables(sources, request) as tables:
         layout = choose_layout(tables, request, {}, truth_apart=False, models=models)
-        with Scan(tables, layout, request) as scan:
+        with Scan(tables, layout, request, {}) as scan:
             (chunk,) = scan
     return {model.name: proba.tolist() for model, proba in zip(layout.models, chunk.probas, strict=True)}
 
@@ -106,7 +106,7 @@ def test_a_layout_travels_to_parts_that_could_not_choose_it():
     with open_tables([{"y": ["b", "a"], "p_b": [0.9, 0.2], "p_a": [0.1, 0.8]}], {}) as tables:
         layout = pickle.loads(pickle.dumps(choose_layout(tables, {}, {}, truth_apart=False)))
     part = pa.table({"p_a": [1.0], "p_b": [0.0], "y": ["a"]})
-    with open_tables([[part, part[:0]]], {}) as tables, Scan(tables, layout, {}) as scan:
+    with open_tables([[part, part[:0]]], {}) as tables, Scan(tables, layout, {}, {}) as scan:
         assert [chunk.probas[0].tolist() for chunk in scan] == [[[0.0, 1.0]]]
 
 

@@ -73,7 +73,7 @@ _SHARED: dict[str, tuple[str, Any, str | None, str]] = {
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "classes": _classes,
     "pos_label": as_label,
-    "ignore": as_label,
+    "ignore": lambda text: float(text) if text.lower() == "nan" else as_label(text),
     "eps": _eps,
     "class_weight": _class_weight,
 }

@@ -76,13 +76,13 @@ class CellReader:
         is_ready = pa.types.is_integer(column.type) and not column.null_count and not self._na
         return column if is_ready else self.numbers(column, precision, is_truth=True)
 
-    def lists(self, column: pa.Array, precision: pa.DataType, width: int) -> pa.Array:
+    def lists(self, column: pa.Array, precision: pa.DataType, width: int, *, is_truth: bool = False) -> pa.Array:
         """Lists of exactly `width` numbers. A list of another length is read as one of nulls."""
         items, lengths = flatten(decoded(column), self._na)
         if is_numeric(items.type):
             items = self.numbers(items, precision)
         else:
-            items = parse_numbers(as_text(items), lambda: ".").cast(precision)
+            items = parse_numbers(as_text(items), lambda: ".", is_truth).cast(precision)
         if (lengths != width).any():
             starts = np.cumsum(np.maximum(lengths, 0)) - np.maximum(lengths, 0)
             places = np.where((lengths == width)[:, None], starts[:, None] + np.arange(width), len(items))

@@ -38,8 +38,9 @@ class Field:
     def reader(self, table: Table, cells: CellReader) -> Callable[[pa.Array], pa.Array]:
         if self.kind == "stored":
             return lambda column: column
-        if self.list_width:
-            return partial(cells.lists, precision=table.precision(self.name), width=self.list_width)
+        if width := self.list_width:
+            is_truth = self.kind == "numeric truth"
+            return partial(cells.lists, precision=table.precision(self.name), width=width, is_truth=is_truth)
         if self.is_number:
             return partial(
                 cells.numbers if self.kind == "number" else cells.truth, precision=table.precision(self.name)

@@ -66,7 +66,7 @@ class Column:
         """The numbers in the first cell, if it holds a list of them."""
         if not self.texts or self.texts[0][0] + self.texts[0][-1] not in ("[]", "()"):
             return None
-        numbers = parse_numbers(flatten(from_texts(self.texts[:1]))[0], lambda: ".")
+        numbers = parse_numbers(flatten(from_texts(self.texts[:1]))[0], lambda: ".", truth_words=True)
         return None if numbers.null_count or np.isnan(values(numbers)).all() else values(numbers)
 
     @property
@@ -76,8 +76,10 @@ class Column:
 
     @property
     def lists_fractions(self) -> bool:
-        """Whether the first list's numbers are all in [0, 1]."""
-        return self._first_list is not None and not ((self._first_list < 0) | (self._first_list > 1 + 1e-6)).any()
+        """Whether the first list's numbers are all in [0, 1], and are not booleans."""
+        if self._first_list is None or not any(map(str.isdigit, self.texts[0])):
+            return False
+        return not ((self._first_list < 0) | (self._first_list > 1 + 1e-6)).any()
 
 
 Sample = dict[str, Column]

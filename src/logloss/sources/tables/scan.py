@@ -10,13 +10,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from logloss.core.errors import Fix, InputError
-from logloss.data.buffers import has_nulls, in_any_column, matrix, nulls, values
+from logloss.core.options import Options
+from logloss.data.buffers import matrix, values
 from logloss.sources.files.arrays import Mask, from_texts, matches
 from logloss.sources.files.database import open_database
-from logloss.sources.files.numbers import NO_LABEL, THOUSANDS
+from logloss.sources.files.numbers import THOUSANDS
 from logloss.sources.tables.agreement import choose_checks
-from logloss.sources.tables.cells import TEXT
 from logloss.sources.tables.fields import Field, Kind, all_fields, fields_of, per_row_fields, truth_fields
+from logloss.sources.tables.gaps import GapFinder
 from logloss.sources.tables.join import read_joined
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.read_ahead import read_ahead
@@ -63,7 +64,7 @@ class Scan(contextlib.ExitStack):
     Reading starts on entry. Iterate once, and to the end: `counts` is complete only then, and some refusals come last.
     """
 
-    def __init__(self, tables: Sequence[Table], layout: Layout, request: Request) -> None:
+    def __init__(self, tables: Sequence[Table], layout: Layout, request: Request, options: Options) -> None:
         super().__init__()
         titles = tuple((part.name, part.title_lines) for table in tables for part in table.parts if part.title_lines)
         self.tables, self.layout, self.counts = tables, layout, Counts(titles=titles)
@@ -77,7 +78,7 @@ class Scan(contextlib.ExitStack):
         # Several columns of numbers are handled as one matrix, as a visit to each would take longer than reading them.
         picks = [(model.proba, fields_of(model.proba, "number")) for model in layout.models]
         self._matrices = {pick: [self._position[f] for f in fields] for pick, fields in picks if len(fields) > 1}
-        self._no_label = {*NO_LABEL} - {word.lower() for word in layout.class_words} | {*tables[0].na}
+        self._truth, self._gaps = truth_fields(layout, layout.truth), GapFinder(layout, options, tables[0].na)
 
     def __enter__(self) -> "Scan":
         self._joined = Counts()  # The thread that reads has counts of its own.
@@ -124,35 +125,14 @@ class Scan(contextlib.ExitStack):
 
     def _find_gaps(self, rows: FieldRows, matrices: dict[Pick, NDArray[Any]]) -> Mask | None:
         """The rows with a missing value, if there are any and they may be dropped. Any other fault is refused."""
-        faults: list[tuple[int, int, bool]] = []
-        gaps = None
-        sound = (self._matrices[pick] for pick, whole in matrices.items() if not np.isnan(whole.max(initial=0)))
-        for index in {self._position[field] for field in self._needed}.difference(*sound):
-            field, column = self._fields[index], rows.columns[index]
-            if field.is_number and has_nulls(column):
-                faults.append((int(nulls(column).argmax()), index, False))
-            if (missing := self._missing(field, column)) is not None and missing.any():
-                gaps = missing if gaps is None else gaps | missing
-                faults += [] if self._drop_missing else [(int(missing.argmax()), index, True)]
-        if faults:
-            row, index, is_missing = min(faults)
-            field = self._fields[index]
-            self._refuse(field, int(rows.positions[field.table][row]), is_missing)
-        return gaps
-
-    def _missing(self, field: Field, column: pa.Array) -> Mask | None:
-        if field.is_number:
-            numbers = values(column)
-            if numbers.dtype.kind != "f" or not np.isnan(numbers.max()):
-                return None
-            return in_any_column(np.isnan(numbers)) & ~nulls(column)
-        if field.kind == "label" and (column.type == TEXT or pa.types.is_dictionary(column.type)):
-            coded = column.dictionary_encode()
-            words: Mask = np.array([text.strip().lower() in self._no_label for text in coded.dictionary.to_pylist()])
-            if words.any():
-                return nulls(column) | words.take(values(coded.indices), mode="clip")
-        # Rows with no group make a group of their own, and the join has dealt with missing ids.
-        return nulls(column) if column.null_count and field.kind in ("label", "cluster") else None
+        sound = {f for pick, whole in matrices.items() if not np.isnan(whole.max()) for f in self._matrices[pick]}
+        suspects = [field for field in self._needed if self._position[field] not in sound]
+        columns = {field: rows.columns[self._position[field]] for field in (*self._truth, *suspects)}
+        gaps = self._gaps.find(columns, suspects)
+        if faults := [gap for gap in gaps if not (gap.is_missing and self._drop_missing)]:
+            field, marks, is_missing = min(faults, key=lambda gap: gap.rows.argmax())
+            self._refuse(field, int(rows.positions[field.table][int(marks.argmax())]), is_missing)
+        return np.any([gap.rows for gap in gaps], axis=0) if gaps else None
 
     def _refuse(self, field: Field, position: int, is_missing: bool) -> NoReturn:
         self.close()
@@ -182,7 +162,7 @@ class Scan(contextlib.ExitStack):
             columns = rows.columns.select([self._position[field] for field in fields])
             if len(fields) > 1:
                 return matrix(columns)
-            return values(columns[0]) if fields[0].is_number else _present_labels(columns[0])
+            return values(columns[0]) if fields[0].is_number else _present_labels(self._gaps.labels(columns[0]))
 
         def keys(picks: Sequence[Pick], kind: Kind) -> pa.RecordBatch | None:
             fields = [field for pick in picks for field in fields_of(pick, kind)]
@@ -190,7 +170,7 @@ class Scan(contextlib.ExitStack):
             return columns.rename_columns([field.name for field in fields]) if fields else None
 
         return Chunk(
-            gather(truth_fields(layout, layout.truth)),
+            gather(self._truth),
             tuple(
                 matrices[m.proba] if m.proba in matrices else gather(fields_of(m.proba, "number"))
                 for m in layout.models
@@ -207,6 +187,6 @@ class Scan(contextlib.ExitStack):
 def _present_labels(labels: pa.Array) -> pa.Array:
     """Text as a dictionary that has no label whose rows have all been left out."""
     if not pa.types.is_dictionary(labels.type):
-        return labels.dictionary_encode() if labels.type == TEXT else labels
+        return labels
     used = labels.indices.dictionary_encode()
     return pa.DictionaryArray.from_arrays(used.indices, labels.dictionary.take(used.dictionary), safe=False)

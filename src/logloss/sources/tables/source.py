@@ -170,7 +170,7 @@ def read_tables(
 ) -> Pass:
     """Read every row once."""
     state, done = None, 0
-    with Scan(tables, layout, request) as scan:
+    with Scan(tables, layout, request, options) as scan:
         for chunk in scan:
             with _naming_places(scan, chunk):
                 batch = _batch(chunk, layout, options)
