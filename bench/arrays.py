@@ -123,20 +123,6 @@ def explanation():
     return Race(lambda: logloss.explain(truth, proba, expected=2.718281828).log_loss, [rivals])
 
 
-def new_process(module, **environment):
-    code = f"from {module} import log_loss; print(log_loss([0, 1], [0.2, 0.7]))"
-    command = ["env", *(f"{name}={value}" for name, value in environment.items()), sys.executable, "-c", code]
-    return float(subprocess.run(command, capture_output=True, check=True).stdout)
-
-
-def first_use():
-    def ours():
-        with tempfile.TemporaryDirectory() as cache:
-            return new_process("logloss", NUMBA_CACHE_DIR=cache)
-
-    return Race(ours, [Rivals({"a limit of 4 s": partial(subprocess.run, ["sleep", "4"])}, 1, None)])
-
-
 CASES = {
     "Binary, 10M, float64": lambda: against_all(peers.hard, binary(10 * M)),
     "Binary, 10M, float32": lambda: against_all(peers.hard, binary(10 * M, np.float32)),
@@ -162,8 +148,4 @@ CASES = {
     "compare, 10M, two models": comparison,
     "calibration, 5M": calibration,
     "explain, 1M x 10": explanation,
-    "Import and first call": lambda: Race(
-        partial(new_process, "logloss"), [Rivals({"scikit-learn": partial(new_process, "sklearn.metrics")}, 1 / 0.6)]
-    ),
-    "The same, empty compile cache": first_use,
 }

@@ -75,8 +75,12 @@ def exported(rows):
     return against_pandas(["score", path, "--rows", folder() / "rows.csv"], ROWS, path)
 
 
+def two_models(rows):
+    return derived("models", "label, prob, prob ** 1.5 AS other", rows)
+
+
 def compared(rows):
-    path = derived("models", "label, prob, prob ** 1.5 AS other", rows)
+    path = two_models(rows)
     return against_pandas(["compare", path], COMPARE, path)
 
 
