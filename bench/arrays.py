@@ -1,8 +1,5 @@
 """The races on arrays: one table of cases."""
 
-import subprocess
-import sys
-import tempfile
 from functools import partial
 
 import numpy as np

@@ -125,6 +125,7 @@ class Tally:
         compared: Compared = self._checked().results()[0]
         return compared
 
+    @backends.one_off()
     def __add__(self, other: "Tally") -> Self:
         if not isinstance(other, Tally):
             return NotImplemented

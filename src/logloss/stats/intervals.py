@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logloss import backends
 from logloss.backends.interface import ROWS, UU, UUU, WU, WUU, WW, WWU, WWW, U, W
 from logloss.data.blocks import Array
+from logloss.stats.student import both_tails, upper_quantile
 
 LEAST_ROWS, LEAST_CLUSTERS = 10, 5  # with fewer, an interval is undefined
-_NORMAL_QUANTILE = 1.959963984540054
 _MOST_REACH = 2  # Hall's correction has no bound, and one odd cluster can throw it eight standard errors out.
 _FEW_EVENTS = 40  # Of more events than this, a quarter or fewer come once in a hundred million times.
 _ROUNDING = 16 * 2.0**-52  # a central moment smaller than this share of its raw terms is noise
@@ -84,7 +83,7 @@ def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
 
     Identical losses give no interval: they only mean that the rare, costly row has not come yet.
     """
-    quantile = np.where(spread.stderr > 0, _student_quantile(spread.freedom), np.nan)
+    quantile = np.where(spread.stderr > 0, upper_quantile(spread.freedom), np.nan)
 
     def bound(normal: Array) -> Array:
         # Inverts `_symmetric`, in a form that stays exact as the skew vanishes.
@@ -101,27 +100,11 @@ def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:
     )
 
 
-def _student_quantile(freedom: Array) -> Array:
-    """At 97.5%. For large samples Fisher's series is as exact, and spares a process the import of SciPy."""
-    if not (freedom < 1e6).any():
-        z = _NORMAL_QUANTILE
-        series: Array = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
-        return series
-    from scipy.special import stdtrit
-
-    # The quantile is slow to find, and many groups share theirs.
-    which, distinct = backends.current().factorize(freedom.ravel())
-    quantiles: Array = stdtrit(distinct, 0.975)
-    return quantiles[which].reshape(freedom.shape)
-
-
 def p_value(mean: Array, spread: Spread) -> Array:
     """Two-sided, for a true mean of 0 and a noisy skew: below 0.05 exactly when `interval` leaves 0 out."""
-    from scipy.special import stdtr
-
     t = mean / spread.stderr
     weaker = np.maximum(np.minimum(np.abs(t), np.sign(t) * _symmetric(t, spread.skew)), np.abs(t) / _MOST_REACH)
-    return np.where(spread.stderr > 0, 2 * stdtr(spread.freedom, -weaker), np.nan)
+    return np.where(spread.stderr > 0, both_tails(weaker, spread.freedom), np.nan)
 
 
 def _symmetric(t: Array, skew: Array) -> Array:
