@@ -70,6 +70,12 @@ class TableContract:
         with pytest.raises(InputError, match="'x', where the condition needs a number"):
             score(split(frame.replace("7", "x"), 2), where=where)
 
+    def test_periods(self, score):
+        frame = clicks().assign(at=pd.date_range("2024-01-03", periods=1500, freq="17min", tz="Asia/Tokyo"))
+        summary = score(split(frame, 400, 1150), by="at", every="week")
+        assert list(summary.groups) == ["2024-01-01", "2024-01-08", "2024-01-15"]
+        assert_same(summary, evaluate_table(frame, by="at", every="week"))
+
     def test_the_first_bad_row_is_named(self, score):
         frame = clicks()
         frame.loc[[1204, 1400], "p"] = 1.5

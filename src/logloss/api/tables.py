@@ -31,6 +31,7 @@ def evaluate_table(
     weight: str | None = None,
     by: Columns | None = None,
     cluster: Columns | None = None,
+    every: str | None = None,
     truth_file: Any = None,
     id: Columns | None = None,
     where: str | None = None,
@@ -51,6 +52,7 @@ def evaluate_table(
         truth, proba: A column, several, or a pattern such as "p_*". Left out, they are worked out if there is one
             sensible reading; the summary's `columns` shows the choice.
         weight, by, cluster: Columns of weights, of groups to summarise too, and of rows that are not independent.
+        every: "hour", "day", "week" or "month". Dates and times in `by` and `cluster` are cut to that period, in UTC.
         truth_file, id: Another source that has the truth, and the columns to join on.
         where: A SQL condition for the rows to keep.
         na: More words for a missing value.
@@ -73,6 +75,7 @@ def evaluate_table(
         "weight": weight,
         "by": by,
         "cluster": cluster,
+        "every": every,
         "truth_file": truth_file,
         "id": id,
         "where": where,

@@ -41,12 +41,12 @@ class CellReader:
     """Reads the columns of one part. `na` holds the user's own words for "missing", in lower case."""
 
     def __init__(self, part: Part, na: Sequence[str]) -> None:
-        self._part, self._na = part, tuple(na)
+        self._part, self.place, self.na = part, part.name, tuple(na)
 
     @functools.cached_property
     def _na_numbers(self) -> list[float]:
         """-999 is missing however it is spelt or stored."""
-        texts = from_texts([word for word in self._na if is_number(word)])
+        texts = from_texts([word for word in self.na if is_number(word)])
         return [number for number in parse_numbers(texts, lambda: ".").to_pylist() if number is not None]
 
     def _is_na_number(self, numbers: pa.Array) -> Mask:
@@ -55,7 +55,7 @@ class CellReader:
             return np.isin(stored, np.array(self._na_numbers, stored.dtype if stored.dtype.kind == "f" else None))
 
     def numbers(self, column: pa.Array, precision: pa.DataType = FLOAT, *, is_truth: bool = False) -> pa.Array:
-        if column.type == precision and not column.null_count and not self._na:
+        if column.type == precision and not column.null_count and not self.na:
             return column
         column = decoded(column)
         if is_numeric(column.type):
@@ -64,8 +64,8 @@ class CellReader:
         else:
             texts = as_text(column)
             numbers = parse_numbers(texts, self._part.find_decimal_mark, is_truth)
-            is_missing = is_among(trimmed(texts), self._na) if self._na else np.zeros(len(texts), np.bool_)
-        if self._na:
+            is_missing = is_among(trimmed(texts), self.na) if self.na else np.zeros(len(texts), np.bool_)
+        if self.na:
             is_missing |= self._is_na_number(numbers) & ~nulls(numbers)
         if is_missing.any():
             numbers = from_numpy(np.where(is_missing, np.nan, values(numbers)), nulls(numbers) & ~is_missing)
@@ -73,12 +73,12 @@ class CellReader:
 
     def truth(self, column: pa.Array, precision: pa.DataType) -> pa.Array:
         """As `numbers`, but integers stay as they are, and yes and no count."""
-        is_ready = pa.types.is_integer(column.type) and not column.null_count and not self._na
+        is_ready = pa.types.is_integer(column.type) and not column.null_count and not self.na
         return column if is_ready else self.numbers(column, precision, is_truth=True)
 
     def lists(self, column: pa.Array, precision: pa.DataType, width: int, *, is_truth: bool = False) -> pa.Array:
         """Lists of exactly `width` numbers. A list of another length is read as one of nulls."""
-        items, lengths = flatten(decoded(column), self._na)
+        items, lengths = flatten(decoded(column), self.na)
         if is_numeric(items.type):
             items = self.numbers(items, precision)
         else:
@@ -116,7 +116,7 @@ class CellReader:
     def _numeric_keys(self, column: pa.Array, shared: pa.DataType) -> pa.Array:
         if pa.types.is_floating(column.type):
             column = with_nulls(column, np.isnan(values(column)))
-        if self._na and is_numeric(column.type) and not pa.types.is_boolean(column.type):
+        if self.na and is_numeric(column.type) and not pa.types.is_boolean(column.type):
             column = with_nulls(column, self._is_na_number(column))
         try:
             # Through text, 0.1 in float32 is the same key as 0.1 in float64.
@@ -124,16 +124,16 @@ class CellReader:
             return (column.cast(TEXT) if is_narrow else column).cast(shared)
         except pa.ArrowInvalid:
             problem = "A key has more digits than a float holds, and another part of the table stores it as floats."
-            raise InputError(problem, "Store it as integers or as text in every part.", place=self._part.name) from None
+            raise InputError(problem, "Store it as integers or as text in every part.", place=self.place) from None
 
     def ids(self, column: pa.Array, errors: str = "strict") -> pa.Array:
         """Keys as plain text. `NA` is a place as often as a gap, so it is missing only if `na` says so."""
         texts = as_text(column, errors)
         if not pa.types.is_integer(column.type):
             texts = with_nulls(keys := as_keys(texts), values(pc.binary_length(keys)) == 0)
-        if not self._na:
+        if not self.na:
             return texts
-        return with_nulls(texts, is_among(texts, [*self._na, *as_keys(from_texts(self._na)).to_pylist()]))
+        return with_nulls(texts, is_among(texts, [*self.na, *as_keys(from_texts(self.na)).to_pylist()]))
 
     def labels(self, column: pa.Array, shared: pa.DataType) -> pa.Array:
         """Text stays as it is, to be looked at later, once for each distinct value."""

@@ -9,11 +9,11 @@ from logloss.sources.files.numbers import NO_NUMBER, NUMBER
 from logloss.sources.tables.cells import TEXT, CellReader
 from logloss.sources.tables.texts import ISO_DATE
 
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 OTHER_DATE = (
-    rf"([a-z]+,? )?([0-9]{{1,4}}[-/. ]+([0-9]{{1,2}}|{_MONTH})|{_MONTH}[-/. ]+[0-9]{{1,2}})"
+    rf"([a-z]+,? )?([0-9]{{1,4}}[-/. ]+([0-9]{{1,2}}|{MONTH})|{MONTH}[-/. ]+[0-9]{{1,2}})"
     r"[-/., ]+[0-9]{1,4}([ T,].*)?"
-    rf"|([0-9]{{1,2}}[-/]|{_MONTH}[-/. ]+)[0-9]{{4}}|{_MONTH}-[0-9]{{2}}"
+    rf"|([0-9]{{1,2}}[-/]|{MONTH}[-/. ]+)[0-9]{{4}}|{MONTH}-[0-9]{{2}}"
 )
 
 

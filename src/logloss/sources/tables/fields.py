@@ -7,8 +7,9 @@ from typing import Literal
 
 import pyarrow as pa
 
-from logloss.sources.tables.cells import CODED_TEXT, FLOAT, CellReader
+from logloss.sources.tables.cells import CODED_TEXT, FLOAT, TEXT, CellReader
 from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.periods import period_keys
 from logloss.sources.tables.table import Table
 
 Kind = Literal["number", "numeric truth", "label", "group", "cluster", "id", "stored"]
@@ -47,6 +48,8 @@ class Field:
             )
         if self.kind == "id":
             return cells.ids
+        if table.every and self.kind != "label" and table.shared_type(self.name) == TEXT:
+            return partial(period_keys, cells, table.every, self.name)
         return partial(cells.labels if self.kind == "label" else cells.keys, shared=table.shared_type(self.name))
 
 

@@ -25,6 +25,7 @@ class Request(TypedDict, total=False):
     by: Columns | None
     cluster: Columns | None
     id: Columns | None
+    every: str | None
     where: str | None
     na: str | Sequence[str]
     drop_missing: bool

@@ -23,6 +23,7 @@ from logloss.scoring.accumulator import State
 from logloss.sources.tables.evidence import label_of, table_evidence
 from logloss.sources.tables.export import loss_rows
 from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.periods import check_period
 from logloss.sources.tables.request import PER_ROW_ROLES, Request
 from logloss.sources.tables.scan import Chunk, Scan
 from logloss.sources.tables.stream import Counts
@@ -78,6 +79,7 @@ class TableSource:
         self._progress, self._append = progress, append
         self.models: tuple[Hashable, ...] = _model_names(tables, layout, names)
         self._pass = Pass(None, Counts(), (), 0)
+        check_period(tables, layout)
 
     def evidence(self) -> Iterator[Sequence[Evidence]]:
         # Rows that have been written out cannot be taken back, so the classes must then be right the first time.

@@ -83,7 +83,7 @@ class Table:
     """A path, a pattern, a table in memory, or a list of them, as one table. Columns match by name across its parts."""
 
     def __init__(self, source: Any, database: Database, request: Request) -> None:
-        self.database = database
+        self.database, self.every = database, request.get("every")
         self.na = [word.strip().lower() for word in as_list(request.get("na"))]
         self.parts: list[Part] = [
             open_file(part, database, request.get("encoding"), request.get("sheet"))
