@@ -1,0 +1,112 @@
+"""How often the gate stops an equally good model, and a worse one, by seeded simulation: `python -m bench.gate`."""
+
+import functools
+import sys
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special, stats
+
+import logloss
+
+TRIALS = 1000
+GROUPS = (1, 10, 100, 1000)
+HARM = 0.7  # The worse model's logits are this much too high, in one group.
+
+
+class Setting(NamedTuple):
+    """The true logits are normal. The two models err in opposite ways, or else by independent noise."""
+
+    rows: int  # in each group
+    center: float = 0.0
+    spread: float = 1.0
+    errs_by: str = "noise"
+    clusters: int = 0  # in each group
+    weighted: bool = False
+
+
+RARE = special.logit(0.01) - 0.5  # With a spread of 1, about 1% of the rows are then positive.
+SETTINGS = {
+    "balanced, 20 rows": Setting(20),
+    "balanced, 300 rows": Setting(300),
+    "weighted, 300 rows": Setting(300, weighted=True),
+    "20 clusters, 300 rows": Setting(300, clusters=20),
+    "1% positives, 300 rows": Setting(300, RARE),
+    "1% positives, 300 rows, biased models": Setting(300, RARE, errs_by="bias"),
+    "1% positives, 2,000 rows, biased models": Setting(2000, RARE, errs_by="bias"),
+    "97% accurate, 100 rows, bold and timid models": Setting(100, spread=20, errs_by="scale"),
+}
+
+
+def erring(logits, errs_by, size):
+    return logits + size if errs_by == "bias" else logits * np.exp(size)
+
+
+@functools.cache
+def matching_size(setting, size):
+    """The error in the other direction that costs as much as this one."""
+    logits = stats.norm.ppf((np.arange(200_000) + 0.5) / 200_000, setting.center, setting.spread)
+
+    def cost(size):
+        return logloss.log_loss(special.expit(logits), erring(logits, setting.errs_by, size), logits=True)
+
+    return optimize.brentq(lambda other: cost(other) - cost(size), 0, -5 * size)
+
+
+def draw(setting, groups, random):
+    """The truth, two equally good models' logits, and the keywords."""
+    rows = setting.rows * groups
+    keywords = {"by": np.arange(rows) // setting.rows if groups > 1 else None}
+    if setting.clusters:
+        own = (setting.clusters * random.random(rows) ** 1.5).astype(int)  # Their sizes differ.
+        keywords["cluster"] = np.arange(rows) // setting.rows * setting.clusters + own
+    if setting.weighted:
+        keywords["sample_weight"] = random.lognormal(0, 0.8, rows)
+
+    def noise():
+        """Half of its variance is shared within a cluster."""
+        own = random.normal(size=rows)
+        shared = random.normal(size=groups * setting.clusters)
+        return (own + shared[keywords["cluster"]]) / 2**0.5 if setting.clusters else own
+
+    logits = setting.center + setting.spread * noise()
+    truth = random.random(rows) < special.expit(logits)
+    if setting.errs_by == "noise":
+        return truth, logits + 0.3 * noise(), logits + 0.3 * noise(), keywords
+    # The new model is the one that loses on most rows, which is the hard way round.
+    size = 0.3 if setting.errs_by == "bias" else -0.3
+    old, new = (erring(logits, setting.errs_by, own) for own in (matching_size(setting, size), size))
+    return truth, old, new, keywords
+
+
+def plain_alarm(truth, old, new, keywords, groups):
+    """A one-sided t test in each group, with Bonferroni's correction."""
+    gaps = logloss.row_losses(truth, new, logits=True) - logloss.row_losses(truth, old, logits=True)
+    return stats.ttest_1samp(gaps.reshape(groups, -1), 0, axis=1, alternative="greater").pvalue.min() < 0.05 / groups
+
+
+def alarms(setting, groups, trials, harm=0.0):
+    """The share of trials with any regression, and the same for plain t tests."""
+    random, ours, plain = np.random.default_rng(0), 0, 0
+    for _ in range(trials):
+        truth, old, new, keywords = draw(setting, groups, random)
+        new[: setting.rows] += harm
+        comparison = logloss.compare(truth, {"old": old, "new": new}, logits=True, reference="old", **keywords)
+        ours += bool(comparison.regressions())
+        plain += not harm and plain_alarm(truth, old, new, keywords, groups)
+    return ours / trials, plain / trials
+
+
+def print_table(title, settings, cell):
+    print(f"| {title} | {' | '.join(f'{groups:,}' for groups in GROUPS)} |\n|---|{'---|' * len(GROUPS)}")
+    for name, setting in settings.items():
+        cells = (cell(setting, groups) if setting.rows * groups < 10**6 else "" for groups in GROUPS)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print()
+
+
+if __name__ == "__main__":
+    trials = int(sys.argv[1]) if sys.argv[1:] else TRIALS
+    print_table("False alarms (plain t)", SETTINGS, lambda *case: "{:.1%} ({:.0%})".format(*alarms(*case, trials)))
+    harmed = {name: SETTINGS[name] for name in list(SETTINGS)[1:4]} | {"1% positives, 5,000 rows": Setting(5000, RARE)}
+    print_table("Power", harmed, lambda *case: f"{alarms(*case, trials // 4, HARM)[0]:.0%}")
