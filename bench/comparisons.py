@@ -25,15 +25,14 @@ print(duckdb.sql(f'''
 def on_arrays():
     truth, proba = binary(10 * M)
     models, keys = {"old": proba, "new": proba**1.1}, random.integers(GROUPS, size=10 * M)
-    y, old, new, gap = map(pl.col, ("y", "old", "new", "gap"))
-    # The logarithm of a ratio spares Polars one of the two logarithms.
-    ratio = pl.when(y == 1).then(old / new).otherwise((1 - old) / (1 - new))
-    frame = pl.DataFrame({"y": truth, "key": keys, **models}).lazy().with_columns(gap=ratio.log())
-    query = frame.group_by("key").agg(gap.mean(), gap.std().alias("deviation"), pl.len())
+    losses = {name: -(1 - pl.col("y") - pl.col(name)).abs().log() for name in models}
+    gap = pl.col("new") - pl.col("old")
+    frame = pl.DataFrame({"y": truth, "key": keys, **models}).lazy().with_columns(**losses).with_columns(gap=gap)
+    query = frame.group_by("key").agg(pl.mean("old", "new"), pl.std("gap"), pl.len())
 
     def in_polars(engine):
-        _, mean, deviation, rows = query.collect(engine=engine).row(by_predicate=pl.col("key") == 0)
-        return mean / deviation * rows**0.5
+        _, old, new, deviation, rows = query.collect(engine=engine).row(by_predicate=pl.col("key") == 0)
+        return (new - old) / deviation * rows**0.5
 
     def ours():
         (pair,) = logloss.compare(truth, models, by=keys, reference="old").groups[0].pairs

@@ -71,7 +71,7 @@ def compare(
     check_model_count(len(named))
     options, per_row = read_options(options)
     source = array_source(y_true, named, options, per_row, by, cluster)
-    state = run(source, options, functools.partial(Comparing, reference=reference))
+    state = run(source, options, functools.partial(Comparing, reference=reference, summaries=False))
     comparison: Comparison = state.results()[0].comparison
     return comparison
 

@@ -72,11 +72,11 @@ def open_source(
         yield source, options
 
 
-def comparing(source: TableSource, reference: object) -> AccumulatorType:
+def comparing(source: TableSource, reference: object, summaries: bool) -> AccumulatorType:
     """The accumulator that sets a table's models, whose names are all text, against the reference."""
     name = None if reference is None else str(reference)
     check_reference(name, source.models)
-    return functools.partial(Comparing, reference=name)
+    return functools.partial(Comparing, reference=name, summaries=summaries)
 
 
 def with_source(record: Result, source: TableSource, spec: Spec, model: int | None = 0) -> Result:

@@ -37,7 +37,10 @@ def write_report(
 
     with replacing(output, paths_in([*sources, keywords.get("truth_file")])) as draft:
         with open_source(sources, keywords, models) as (tables, options):
-            report = _report(run(tables, options, comparing(tables, reference), SampledCalibration, Costliest), tables)
+            report = _report(
+                run(tables, options, comparing(tables, reference, summaries=True), SampledCalibration, Costliest),
+                tables,
+            )
         draft.write_text(render_page(report), encoding="utf-8", errors="backslashreplace")
     return report.verdict
 

@@ -119,7 +119,7 @@ def compare_table(
     with open_source(sources, keywords, models) as (tables, options):
         fix = Fix("Give a file for each model, or name each one's columns with {models=}.")
         check_model_count(len(tables.models), fix)
-        state = run(tables, options, comparing(tables, reference))
+        state = run(tables, options, comparing(tables, reference, summaries=False))
         comparison: Comparison = state.results()[0].comparison
         return with_source(comparison, tables, state.spec, None)
 

@@ -11,14 +11,16 @@ from logloss.core.errors import Fix, InputError, Option, choose_one
 from logloss.core.phrases import label
 from logloss.core.records import Finding
 from logloss.core.spec import Spec
-from logloss.data.blocks import Array
-from logloss.scoring.accumulator import Accumulator, Block
+from logloss.data.blocks import Array, Blocks
+from logloss.data.grouping import Grouping
+from logloss.scoring.accumulator import Accumulator, Block, Groupings
 from logloss.scoring.total import Total
 from logloss.stats.comparison import Comparison, Tests
 from logloss.stats.differences import ROUNDING, differences_of
 from logloss.stats.evaluation import Evaluation
 from logloss.stats.paired_sums import OTHER_CLIPS, PairedSums
 from logloss.stats.summary import Summary
+from logloss.stats.sums import GroupedSums
 
 MOST_MODELS = 50  # The work grows with the number of pairs.
 _UNFAIR = ("swapped_columns", "double_softmax", "hard_labels")  # These findings would spoil a comparison.
@@ -45,19 +47,25 @@ class Compared(NamedTuple):
 
 
 class Comparing(Accumulator):
-    """Each model's evaluation, and the differences of each pair or, given a reference, of each model from that one."""
+    """Each model's evaluation, and the differences of each pair or, given a reference, of each model from that one.
 
-    def __init__(self, spec: Spec, reference: Hashable = None) -> None:
+    Without `summaries`, only the comparison will be read, and the summaries lack what it does not need.
+    """
+
+    def __init__(self, spec: Spec, reference: Hashable = None, summaries: bool = True) -> None:
         if len(spec.models) > 1:
             check_model_count(len(spec.models))
         check_reference(reference, spec.models)
         self._reference = None if reference is None else spec.models.index(reference)
         self._each, self._pairs = Evaluation(spec), PairedSums.empty(len(spec.models), self._reference)
+        for sums in () if summaries else self._each.sums:
+            sums.predicted = _Skipped()
 
     def update(self, block: Block) -> None:
-        self._each.update(block)
         if len(block.models) > 1:
+            block = _with_shared_cells(block)
             self._pairs.update(block)
+        self._each.update(block)
 
     def merge(self, other: Self) -> Self:
         merged = copy.copy(self)
@@ -85,6 +93,29 @@ class Comparing(Accumulator):
         clip_note = _clip_note(names, whole.loss[:, 0], self._pairs.clip_effects / divisor)
         notes = (*filter(None, [clip_note, _rescale_note(tests)]), *_notes_on_models(names, summaries))
         return tests.comparison(notes, ["But the clip decides the winner."] * bool(clip_note))
+
+
+class _Skipped(GroupedSums):
+    """Sums that nobody will read."""
+
+    def add_totals(self, grouping: Grouping, block: Block, losses: Array) -> None:
+        pass
+
+
+def _with_shared_cells(block: Block) -> Block:
+    """The block, with each row's cell worked out once for all the models and pairs."""
+
+    def held(grouping: Grouping) -> Grouping:
+        cells = grouping.cells(block.rows)
+        return grouping._replace(codes=Blocks((len(block.batch),), np.intp, lambda _: cells))
+
+    (groups, clusters, classes), first = block.groupings, block.models[0]
+    shared = held(classes[0])
+    classes = tuple(
+        shared if model.truth is first.truth and model.classes == first.classes else own
+        for model, own in zip(block.models, classes, strict=True)
+    )
+    return dataclasses.replace(block, groupings=Groupings(held(groups), clusters and held(clusters), classes))
 
 
 @np.errstate(invalid="ignore")
