@@ -92,7 +92,7 @@ SCORED = {
     "ignored entry": Case([[1, -1], [0, 1]], P, {"multilabel": True, "ignore": -1}, Scored(0.8, 0.8, 0.7, 0.7)),
     "late tie": Case([0.0] * 999 + [0.5], [0.5] * 1000, {}, Scored(0.5)),
     "late multilabel tie": Case(
-        [[0, 1.0]] * 999 + [[0.5, 1]], np.full((1000, 2), 0.5), {"multilabel": True}, Scored(0.5)
+        [[0, 1.0]] * 999 + [[0.5, 1]], np.full((1000, 2), 0.5), {"multilabel": True, "classes": [0, 1]}, Scored(0.5)
     ),
     "a name before its class is seen": Case(
         [1] * 300 + [0], pd.Series([0.1] * 300 + [0.9], name="p_no"), {}, Scored(0.9)

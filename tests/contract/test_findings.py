@@ -57,10 +57,10 @@ def test_comparison(way):
 @pytest.mark.needs(Can.ANALYSES)
 def test_a_comparison_has_each_models_findings(way):
     truth, proba = sound(2000)
-    notes, expected = (each.compare(truth, {"old": 1 - proba, "new": proba}).notes for each in (way, logloss))
+    notes, expected = (each.compare(truth, {"p_old": 1 - proba, "p_new": proba}).notes for each in (way, logloss))
     assert "swapped_columns" in codes(notes)
     assert codes(notes) == codes(expected)
-    assert all(note.message.startswith("old:") for note in notes)
+    assert all(note.message.startswith("p_old:") for note in notes)
 
 
 @pytest.mark.needs(Can.ANALYSES)

@@ -36,7 +36,7 @@ def test_one_reading_is_taken_and_shown(name, save):
     [
         ("label,old,new\n1,0.9,0.8\n0,0.2,0.4\n", "proba='old'\n  proba='new'"),
         ("y,a0,a1,b0,b1\n1,0.1,0.9,0.3,0.7\n", "proba=['a0', 'a1']\n  proba=['b0', 'b1']"),
-        ("label,target,prob\n1,1,0.9\n", "truth='label'\n  truth='target'"),
+        ("label,target,prob\n1,1,0.9\n0,1,0.8\n1,0,0.9\n0,0,0.9\n", "truth='target'\n  truth='label'"),
         ("won,home,prob\n1,1,0.9\n0,1,0.2\n", "truth='won'\n  truth='home'"),
         ("id,prediction,prob\n1,1,0.9\n2,0,0.2\n", "No column looks like the truth"),
         ("label,prob\n1,1\n0,0\n", "No column looks like the probabilities"),
@@ -87,7 +87,7 @@ def test_odd_names_stay_text(save):
     [
         ("p_fraud", "ok,0.1", "fraud,0.8"),
         ("prob", "1,0.9", "-1,0.2"),
-        ("p_1,p_2", "1,0.1,0.9", "0,0.8,0.2"),
+        ("p_1,p_0", "1,0.9,0.1", "0,0.2,0.8"),
         ("p_1,p_other", "1,0.9,0.1", "other,0.2,0.8"),
     ],
 )
@@ -112,7 +112,7 @@ def test_weights_and_groups_agree_with_scikit_learn(save):
     truth, proba = random.integers(0, 4, 3000), random.dirichlet(np.ones(4), 3000)
     weight, site = random.random(3000), random.choice(["007", "7", "x"], 3000)
     lines = (",".join(map(str, [y, *p, w, s])) for y, p, w, s in zip(truth, proba, weight, site, strict=True))
-    summary = evaluate_table(save("y,a,b,c,d,w,site\n" + "\n".join(lines)), weight="w", by="site")
+    summary = evaluate_table(save("y,p0,p1,p2,p3,w,site\n" + "\n".join(lines)), weight="w", by="site")
     assert summary.log_loss == close(log_loss(truth, proba, sample_weight=weight), rel=1e-13)
     for key in ("007", "7", "x"):
         rows = site == key

@@ -7,7 +7,19 @@ from pathlib import Path
 import logloss
 
 PACKAGE = Path(logloss.__file__).parent
-LAYERS = ["core", "backends", "data", "scoring", "sources", "stats", "explanation", "render", "api", "cli"]
+LAYERS = [
+    "core",
+    "backends",
+    "data",
+    "scoring",
+    "sources",
+    "stats",
+    "confirmation",
+    "explanation",
+    "render",
+    "api",
+    "cli",
+]
 
 
 def rank(name):

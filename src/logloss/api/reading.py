@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from logloss import backends
+from logloss.confirmation import checks_for
 from logloss.core.errors import Fix, InputError, Option
 from logloss.core.extras import engine_of
 from logloss.core.options import Options
@@ -23,7 +24,7 @@ from logloss.stats.comparing import Comparing, check_reference
 Models = Sequence[Columns] | Mapping[str, Columns]
 Result = TypeVar("Result")
 
-_ROLES = ("truth", "proba", "by", "cluster", "id", *PER_ROW_ROLES)
+_ROLES = ("truth", "proba", "predicted", "by", "cluster", "id", *PER_ROW_ROLES)
 
 
 class TableOptions(Request, Options, total=False):
@@ -51,6 +52,21 @@ def open_source(
         names, models = list(map(str, models)), list(models.values())
     if models:
         models = [_names("models", model) for model in ([models] if isinstance(models, str) else models)]
+    with _opened(sources, keywords, request, options, models, names, append) as source:
+        source.checks = checks_for(source, request, bool(models))
+        yield source, options
+
+
+@contextlib.contextmanager
+def _opened(
+    sources: Sequence[Any],
+    keywords: TableOptions,
+    request: Request,
+    options: Options,
+    models: Sequence[Columns] | None,
+    names: Sequence[str],
+    append: Append | None,
+) -> Iterator[TableSource]:
     truth_file, scheduler = keywords.get("truth_file"), keywords.get("scheduler")
     parts = (part for source in sources for part in (source if isinstance(source, list | tuple) else [source]))
     if scheduler is None and not any(map(engine_of, parts)):
@@ -59,7 +75,7 @@ def open_source(
             open_tables(sources if truth_file is None else [truth_file, *sources], request) as tables,
         ):
             layout = choose_layout(tables, request, options, truth_apart=truth_file is not None, models=models)
-            yield TableSource(tables, layout, request, options, names, keywords.get("progress"), append), options
+            yield TableSource(tables, layout, request, options, names, keywords.get("progress"), append)
         return
     from logloss.sources.engines.table_source import open_partitioned
 
@@ -69,7 +85,7 @@ def open_source(
     if append is not None:
         raise InputError("A cluster does not send back each row's loss.", Fix("Leave out {rows=}."))
     with open_partitioned(sources[0], scheduler, request, options, models, names) as source:
-        yield source, options
+        yield source
 
 
 def comparing(source: TableSource, reference: object, summaries: bool) -> AccumulatorType:

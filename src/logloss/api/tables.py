@@ -28,6 +28,8 @@ def evaluate_table(
     *,
     truth: Columns | None = None,
     proba: Columns | None = None,
+    predicted: Columns | None = None,
+    soft: bool = False,
     weight: str | None = None,
     by: Columns | None = None,
     cluster: Columns | None = None,
@@ -51,6 +53,8 @@ def evaluate_table(
             A Dask or Spark DataFrame is scored where its partitions are.
         truth, proba: A column, several, or a pattern such as "p_*". Left out, they are worked out if there is one
             sensible reading; the summary's `columns` shows the choice.
+        predicted: The column of predicted labels that the one probability column is the confidence of.
+        soft: A few fractions in a truth of 0 and 1 are meant, and are no summary rows.
         weight, by, cluster: Columns of weights, of groups to summarise too, and of rows that are not independent.
         every: "hour", "day", "week" or "month". Dates and times in `by` and `cluster` are cut to that period, in UTC.
         truth_file, id: Another source that has the truth, and the columns to join on.
@@ -72,6 +76,8 @@ def evaluate_table(
     keywords: TableOptions = {
         "truth": truth,
         "proba": proba,
+        "predicted": predicted,
+        "soft": soft,
         "weight": weight,
         "by": by,
         "cluster": cluster,

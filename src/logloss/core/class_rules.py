@@ -65,6 +65,7 @@ class Evidence:
         truth_names: The names of those columns.
         filtered_labels: Further labels, of rows that a condition leaves out.
         complement: The name of a column that is not scored, but holds 1 less the model's single column.
+        positive: The class of the single column, if the source itself has made that column.
     """
 
     width: int
@@ -76,6 +77,7 @@ class Evidence:
     truth_names: Names | None = None
     filtered_labels: tuple[Any, ...] = ()
     complement: Hashable | None = None
+    positive: Hashable | None = None
 
     @property
     def class_count(self) -> int:
@@ -96,7 +98,7 @@ def resolve(evidence: Evidence, options: Options, policy: Policy) -> Classes:
     if seen.soft and not _names_fractions(seen, options):  # Beside more than two classes, scoring names their rows.
         seen = dataclasses.replace(seen, labels=(0, 1) if seen.width <= 2 else ())
     classes = (
-        _from_options(seen.width, options)
+        _from_options(seen.width, options if seen.positive is None else {"pos_label": seen.positive})
         or (_from_names(seen) if seen.truth_width is None else _from_both_names(seen))
         or _from_labels_option(seen.width, options, policy)
         or (_by_position(seen, options, policy) if seen.truth_width is None else _from_truth_columns(seen))

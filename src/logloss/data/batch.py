@@ -46,6 +46,7 @@ class Batch:
         by, cluster: Each row's keys.
         positions: Each row's position in its source, which skips rows that were left out before scoring.
         ids: The columns that identify each row, as Arrow arrays.
+        witnesses: A table's other columns of labels, which may show that the wrong ones are being scored.
         out: An array that receives each row's loss under the first model.
     """
 
@@ -60,6 +61,7 @@ class Batch:
     cluster: Keys = NO_KEYS
     positions: range | Rows | None = None
     ids: Sequence[Any] = ()
+    witnesses: Sequence[Coded] = ()
     out: Array | None = None
 
     def __len__(self) -> int:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from logloss.core.class_rules import Evidence, Policy
 from logloss.core.errors import InputError
@@ -16,16 +16,25 @@ from logloss.scoring.balance import Balance
 from logloss.scoring.batches import score_batch
 
 
+class Check(NamedTuple):
+    """Something that only all of a source's rows can show. `judge` gets the accumulator's result, and may refuse."""
+
+    accumulator: AccumulatorType
+    judge: Callable[[Any], None]
+
+
 class Source(Protocol):
     """Where rows come from. It gives evidence about the classes, and then maps work over its batches.
 
     Attributes:
         models: The name of each model that its batches hold.
         policy: How far its labels can be trusted to tell the columns' order.
+        checks: What its rows must confirm.
     """
 
     models: tuple[Hashable, ...]
     policy: Policy
+    checks: Sequence[Check]
 
     def evidence(self) -> Iterator[Sequence[Evidence]]:
         """Each model's evidence. A cheap peek may come first; the driver asks for more only if that fails."""
@@ -39,15 +48,16 @@ class Source(Protocol):
 
 def run(source: Source, options: Options, *accumulators: AccumulatorType) -> State:
     """Accumulate a whole data set, and make the checks that only the whole allows."""
+    spec: Options | Spec = options
     if options.get("class_weight") == BALANCED:  # The weights depend on all the rows, so they take a pass of their own.
         first = accumulate(source, {**options, "class_weight": None}, Balance)
-        balanced = dataclasses.replace(first.spec, options={**options, "class_weight": first.results()[0]})
-        state = accumulate(source, balanced, *accumulators)
-    else:
-        state = accumulate(source, options, *accumulators)
+        spec = dataclasses.replace(first.spec, options={**options, "class_weight": first.results()[0]})
+    state = accumulate(source, spec, *accumulators, *(check.accumulator for check in source.checks))
     with _located(source):
         state.check()
-    return state
+        for check, accumulator in zip(source.checks, state.accumulators[len(accumulators) :], strict=True):
+            check.judge(accumulator.result(state.spec, state.totals))
+    return state._replace(accumulators=state.accumulators[: len(accumulators)])
 
 
 def accumulate(source: Source, options: Options | Spec, *accumulators: AccumulatorType) -> State:

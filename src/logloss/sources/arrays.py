@@ -13,13 +13,15 @@ from logloss.data.batch import Batch, read_batch
 from logloss.data.codes import Coded
 from logloss.data.truth import evidence_of
 from logloss.scoring.accumulator import State
-from logloss.scoring.driver import Source
+from logloss.scoring.driver import Check, Source
 
 ONE_MODEL = "model"  # This names predictions that were given without a name.
 
 
 class ArraySource:
     """Arguments in memory, which make a single batch. `batch` is None if they have no rows."""
+
+    checks: Sequence[Check] = ()
 
     def __init__(
         self,

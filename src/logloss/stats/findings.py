@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from logloss.core.classes import Classes
+from logloss.core.classes import Classes, Unseen
 from logloss.core.errors import Fix
 from logloss.core.phrases import count, number, percent
 from logloss.core.records import Finding
@@ -18,15 +18,17 @@ from logloss.core.tolerances import DEFAULT_EPS, RANGE_SLACK
 from logloss.data.blocks import Array
 from logloss.data.predictions import Predictions
 from logloss.scoring.losses import total
+from logloss.stats import close_calls
 from logloss.stats.figures import Figures
 from logloss.stats.loss_sums import LossSums
-from logloss.stats.orders import MOST_CLASSES, best_order, cost_matrix, described, log_count_like
+from logloss.stats.orders import MOST_CLASSES, best_order, classes_in, cost_matrix, described, log_count_like
 from logloss.stats.sample import Sample
 from logloss.stats.summary import Summary
 
 _NOTABLE_GAP = 5e-4  # Probabilities that are rounded to four places sum to 1 more closely than this.
 _FALSE_ALARMS = 0.002
 _FIRST_VALUES = 256
+_LISTED = 30  # An order of more classes is too long to paste.
 _CONVINCING = math.log(1000)
 _UNDONE_FLOOR = 1e-3  # rounding leaves an undone probability no surer than this
 
@@ -80,9 +82,15 @@ def _lead_by_luck(freedom: int) -> float:
 
 
 def findings_in_rows(summary: Summary, rows: Sample, classes: Classes) -> Iterator[Finding]:
-    """Swapped columns and a second softmax. The sample is drawn only if the summary or its first rows hint at one."""
+    """The sample is drawn only if the summary or its first rows hint at something."""
     if (first := rows.first(_FIRST_VALUES)) is None:
         return
+    if summary.rows >= close_calls.FEWEST_ROWS and truth_is_prediction(rows):
+        yield Finding(
+            "truth_is_prediction",
+            "The truth is the predicted class even in the closest calls, more often than any model is right.",
+            "Check that it is what happened, and not the model's own label.",
+        )
     worse = summary.log_loss > summary.baseline > 0 and first.width <= MOST_CLASSES
     squashed = first.scale != "scores" and (not len(first) or any(True for _ in _without_last_softmax(first)))
     if not (worse or squashed) or (sample := rows.draw()) is None:
@@ -92,6 +100,14 @@ def findings_in_rows(summary: Summary, rows: Sample, classes: Classes) -> Iterat
     sample = replace(sample, classes=classes, convention=None, eps=sample.eps or DEFAULT_EPS)
     found = (_swapped_columns(summary, sample) if worse else None, _double_softmax(sample) if squashed else None)
     yield from filter(None, found)
+
+
+def truth_is_prediction(rows: Sample) -> bool:
+    first = rows.first(_FIRST_VALUES)
+    if first is None or not first.has_labels or first.width > close_calls.MOST_CLASSES:
+        return False
+    sample = rows.draw() if close_calls.seldom_errs(first) else None
+    return sample is not None and sample.has_labels and close_calls.is_the_prediction(replace(sample, convention=None))
 
 
 def _mean(predictions: Predictions) -> float:
@@ -118,9 +134,12 @@ def _swapped_columns(summary: Summary, sample: Predictions) -> Finding | None:
         "swapped_columns",
         f"The columns look swapped: if {described(order, sample)}, the loss is {about}{number(loss, 3)}, "
         f"not {number(summary.log_loss, 3)}. Nothing was reordered.",
-        Fix("If so, name the column's class with {pos_label=}.")
+        Fix(
+            "If so, pass {pos_label=}.",
+            pos_label=... if sample.classes.labels[0] == Unseen() else sample.classes.names[0],
+        )
         if sample.width == 1
-        else Fix("If so, give that order in {classes=}."),
+        else Fix("If so, pass {classes=}.", classes=classes_in(order, sample) if sample.width <= _LISTED else ...),
     )
 
 

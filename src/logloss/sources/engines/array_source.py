@@ -14,6 +14,7 @@ from logloss.core.spec import ignores_names
 from logloss.data.batch import Batch, read_batch, row_shape
 from logloss.data.truth import evidence_of
 from logloss.scoring.accumulator import State
+from logloss.scoring.driver import Check
 from logloss.sources.arrays import name_model
 from logloss.sources.engines.dask_chunks import Chunks
 
@@ -24,6 +25,7 @@ class DaskArraySource:
     """Arguments of which some are Dask collections. Each chunk is a batch, and is scored where it is."""
 
     policy = ARRAYS
+    checks: Sequence[Check] = ()
 
     def __init__(
         self, y_true: Any, models: Mapping[Hashable, Any], options: Options, per_row: PerRow, by: Any, cluster: Any

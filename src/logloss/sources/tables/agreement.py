@@ -20,10 +20,10 @@ from logloss.data.buffers import in_any_column, nulls, values
 from logloss.sources.files.arrays import Mask, is_among, with_nulls
 from logloss.sources.files.numbers import NO_LABEL
 from logloss.sources.tables.fields import INDEX, Field, Kind, fields_of, truth_fields
-from logloss.sources.tables.guess import LIKELY_TRUTH, USUAL_TRUTH
 from logloss.sources.tables.ids import is_named_as_id
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.request import Request
+from logloss.sources.tables.roles import suggests_truth
 from logloss.sources.tables.stream import FieldRows, Numbering
 from logloss.sources.tables.table import Table
 from logloss.sources.tables.texts import as_keys, as_text
@@ -192,7 +192,7 @@ def _truth_copies(tables: Sequence[Table], side: int, layout: Layout, request: R
     free -= {name for pick in picks if pick.table == side for name in pick.names}
     found = [tuple(table.find(truth.names))] if all(_is_in_all_parts(table, name) for name in truth.names) else []
     if truth.width == 1 and not found and not request.get("truth"):
-        found = [(name,) for name in free if re.sub(r"[\W_]", "", name.lower()) in USUAL_TRUTH + LIKELY_TRUTH]
+        found = [(name,) for name in free if suggests_truth(name)]
     ours = tables[0].sample[truth.names[0]]
     for names in (names for names in sorted(found) if free.issuperset(names)):
         theirs = table.sample[names[0]]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,26 +13,17 @@ from logloss.core.options import Options, labels_in
 from logloss.data.truth import labels_among
 from logloss.sources.tables.frames import Frame
 from logloss.sources.tables.layout import Layout, Pick
-from logloss.sources.tables.request import as_label
+from logloss.sources.tables.request import label_of
 from logloss.sources.tables.table import Table, index_in
-
-_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)?\.[0-9]*[1-9]0*")
-
-
-def label_of(cell: Any) -> Any:
-    """What a cell of the truth stands for. Text has no types, so its numbers and booleans are read as such."""
-    if not isinstance(cell, str):
-        return cell
-    text = cell.strip()
-    return {"true": True, "false": False}.get(
-        text.lower(), float(text) if _FRACTION.fullmatch(text) else as_label(text)
-    )
 
 
 def table_evidence(tables: Sequence[Table], layout: Layout, options: Options, peek: bool) -> Iterator[list[Evidence]]:
     """Each model's evidence: with `peek`, first from the first rows, and then from as many as show every class."""
     table, truth = tables[0], layout.truth
     models = [_of_columns(tables[model.proba.table], model.proba) for model in layout.models]
+    if layout.pair:  # Each confidence has become the probability of the second of these.
+        yield [Evidence(1, None, layout.pair, positive=layout.pair[-1]) for _ in models]
+        return
     if "trials" in layout.per_row:
         yield [dataclasses.replace(model, labels=(0, 1)) for model in models]
         return

@@ -14,9 +14,9 @@ from logloss.data.truth import is_ignored
 from logloss.sources.files.arrays import Mask, with_nulls
 from logloss.sources.files.numbers import NO_LABEL
 from logloss.sources.tables.cells import TEXT
-from logloss.sources.tables.evidence import label_of
 from logloss.sources.tables.fields import Field, fields_of, per_row_fields, truth_fields
 from logloss.sources.tables.layout import Layout
+from logloss.sources.tables.request import label_of
 
 
 class Gap(NamedTuple):

@@ -4,52 +4,85 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from logloss.core.class_rules import plain_pair
 from logloss.core.errors import Fix, InputError, Option, choose_one
-from logloss.core.names import match_columns, name_key
+from logloss.core.names import match_columns, name_key, side_of, words_of
 from logloss.core.options import Options
 from logloss.core.phrases import listed
 from logloss.core.tolerances import SUM_SLACK
 from logloss.sources.tables.request import spelled
-from logloss.sources.tables.sample import Column
+from logloss.sources.tables.roles import (
+    is_bookkeeping,
+    says_only_prediction,
+    says_prediction,
+    says_probability,
+    says_truth,
+    suggests_truth,
+)
+from logloss.sources.tables.sample import FEWEST_ROWS, Column
 from logloss.sources.tables.table import Table
 
-USUAL_TRUTH = ("truth", "label", "target", "y", "actual", "outcome")
-LIKELY_TRUTH = ("ytrue", "true", "truelabel", "trueclass", "groundtruth", "labels", "class", "observed", "obs", "gold")
-
-_PREDICTED = re.compile(r"pred|prob|logit|score|forecast|hat$|^p($|[\W\d_])", re.IGNORECASE)
-_OBSERVED = re.compile(r"outcome|actual|true|truth|observed", re.IGNORECASE)
 _LAST_WORD = re.compile(r"(?<=[\W_])[^\W_]+$|\d+$")
-_BOOKKEEPING = re.compile(r"(sample|case|row)?[\W_]*(weights?|wt|id|index|k?fold|split|seed|unnamed: 0)", re.IGNORECASE)
 _NOT_GUESSED = ". A column of only 0 and 1, or of numbers outside [0, 1], is never taken unasked"
 
 
 def guess_truth(table: Table, taken: Sequence[str], probas: Sequence[str]) -> list[str]:
     """`probas` are the probability columns if the user named them; `taken` have another role."""
-    free = _free_columns(table, taken)
-    for usual in (USUAL_TRUTH, LIKELY_TRUTH):
-        if named := [[column.name] for column in free if re.sub(r"[\W_]", "", column.name.lower()) in usual]:
-            return _the_one(named, "truth", table)
+    if named := named_truths(table, taken):
+        return [named[0].name]
     if len(probas) > 1 and all(table.has(name) and name not in taken for name in probas):
         return table.find(probas)  # a one-hot solution laid out like the submission
-    observed = [column for column in free if column.texts and not _is_named_as_prediction(column.name)]
-    flags = [column for column in observed if column.is_numeric and set(column.known) <= {0, 0.5, 1}]  # 0.5: a tie
-    one_hot = _runs_that_sum_to_one([column for column in flags if len(column.labels) > 1])
-    probas = probas or [column.name for column in free if column.has_fractions and column not in flags]
-    singles = [column for column in observed if column in flags or _could_be_labels(column, probas)]
-    readings = one_hot + [[column.name] for column in singles if not any(column.name in run for run in one_hot)]
-    if len(readings) == len(singles) == 1 and len(singles[0].labels) == 1:
+    readings = truth_readings(table, taken, probas)
+    if len(readings) == 1 == len(readings[0]) and len(table.sample[readings[0][0]].labels) == 1:
         readings = []  # a constant is too weak a sign
     return _the_one(readings, "truth", table)
 
 
+def named_truths(table: Table, taken: Sequence[str]) -> list[Column]:
+    """The columns whose names suggest the truth, the likeliest first. All the rows must later bear that choice out."""
+    free = _free_columns(table, taken)
+    scores = [column.numbers for column in free if column.has_fractions]
+
+    def doubt(column: Column) -> tuple[bool, ...]:
+        is_measurement = column.has_fractions and not column.is_in_unit_range
+        return is_measurement, is_soft(column), not says_truth(column.name), _follows(column, scores)
+
+    named = [column for column in free if suggests_truth(column.name)]
+    return sorted(named, key=doubt) if len(named) > 1 else named
+
+
+def is_soft(column: Column) -> bool:
+    """Whether it has fractions other than ties, and more of them than a summary row or three would bring."""
+    fractions = int(np.count_nonzero(2 * column.known != np.round(2 * column.known)))
+    return column.is_numeric and fractions > (3 if len(column.known) >= FEWEST_ROWS else 0)
+
+
+def _follows(column: Column, scores: Sequence[NDArray[np.float64]]) -> bool:
+    """Whether the sample's labels are a threshold on one of the scores, or name the highest."""
+    if not scores or not FEWEST_ROWS <= len(column.texts) == len(column.numbers):
+        return False
+    codes = np.unique(column.texts, return_inverse=True)[1]
+    if codes.max() == 1:
+        sides = [(score[codes == 0], score[codes == 1]) for score in scores]
+        return any(first.max() <= second.min() or second.max() <= first.min() for first, second in sides)
+    return bool(len({*zip(codes, np.argmax(scores, axis=0), strict=True)}) == codes.max() + 1 > 1)
+
+
+def truth_readings(table: Table, taken: Sequence[str], probas: Sequence[str]) -> list[list[str]]:
+    """Each column, or one-hot set of columns, whose values could be the truth."""
+    free = _free_columns(table, taken)
+    observed = [column for column in free if column.texts and not says_only_prediction(column.name)]
+    flags = [column for column in observed if column.is_numeric and set(column.known) <= {0, 0.5, 1}]  # 0.5: a tie
+    one_hot = _runs_that_sum_to_one([column for column in flags if len(column.labels) > 1])
+    probas = probas or [column.name for column in free if column.has_fractions and column not in flags]
+    singles = [column for column in observed if column in flags or _could_be_labels(column, probas)]
+    return one_hot + [[column.name] for column in singles if not any(column.name in run for run in one_hot)]
+
+
 def _free_columns(table: Table, taken: Sequence[str]) -> list[Column]:
-    return [column for name, column in table.sample.items() if name not in taken and not _BOOKKEEPING.fullmatch(name)]
-
-
-def _is_named_as_prediction(name: str) -> bool:
-    return bool(_PREDICTED.search(name)) and not _OBSERVED.search(name)
+    return [column for name, column in table.sample.items() if name not in taken and not is_bookkeeping(name)]
 
 
 def _could_be_labels(column: Column, probas: Sequence[str]) -> bool:
@@ -61,7 +94,14 @@ def _could_be_labels(column: Column, probas: Sequence[str]) -> bool:
 
 
 def guess_proba(table: Table, taken: Sequence[str], truth: Sequence[Column], options: Options) -> list[str]:
-    return _the_one(proba_readings(table, taken, truth, options), "proba", table)
+    readings = proba_readings(table, taken, truth, options)
+    varied = [names for names in readings if len(names) > 1 or not _is_setting(table.sample[names[0]])]
+    return _the_one(varied or readings, "proba", table)
+
+
+def _is_setting(column: Column) -> bool:
+    """Whether it is a constant such as a learning rate, with no word of predictions in its name."""
+    return len(column.texts) > 1 and len(column.labels) == 1 and not says_prediction(column.name)
 
 
 def proba_readings(table: Table, taken: Sequence[str], truth: Sequence[Column], options: Options) -> list[list[str]]:
@@ -73,7 +113,7 @@ def proba_readings(table: Table, taken: Sequence[str], truth: Sequence[Column], 
     classes = _class_count(truth)
     absent = [column for column in free if column.is_numeric and not column.known.any() and _is_like(column, singles)]
     members = [column for column in free if column in {*singles, *absent}] if absent else singles
-    groups = [] if options.get("logits") or options.get("multilabel") else _runs_that_sum_to_one(members)
+    groups = [] if options.get("logits") or options.get("multilabel") else _groups_that_sum_to_one(members)
     names = [column.name for column in singles]
     need_several = options.get("renormalize") or len(names) == classes > 2
     if not groups and len(names) > 1 and (need_several or _are_named_for(truth, names)):
@@ -86,10 +126,10 @@ def proba_readings(table: Table, taken: Sequence[str], truth: Sequence[Column], 
 
 def _could_be_proba(column: Column, unscaled: bool) -> bool:
     """A column named like a prediction counts even if it is out of range, which then gets its own message."""
-    is_named = column.is_numeric and _PREDICTED.search(column.name) is not None
+    is_named = column.is_numeric and says_prediction(column.name)
     if column.has_fractions:
         return column.is_in_unit_range or unscaled or is_named
-    return is_named and "prob" in column.name.lower() and not column.is_in_unit_range
+    return is_named and says_probability(column.name) and not column.is_in_unit_range
 
 
 def _class_count(truth: Sequence[Column]) -> int:
@@ -102,6 +142,33 @@ def _are_named_for(truth: Sequence[Column], names: Sequence[str]) -> bool:
     if len(truth) != 1:
         return len(truth) == len(names)
     return bool(truth[0].labels) and match_columns(truth[0].labels, names) is not None
+
+
+def _groups_that_sum_to_one(members: Sequence[Column]) -> list[list[str]]:
+    """Columns that are named alike come first, so that a small neighbour cannot join them and shift the classes."""
+    families: dict[str, list[Column]] = {}
+    for column in members:
+        families.setdefault(_family_of(column.name), []).append(column)
+    named = [[column.name for column in family] for key, family in families.items() if key]
+    groups = [names for names in named if _runs_that_sum_to_one(families[_family_of(names[0])]) == [names]]
+    grouped = {name for group in groups for name in group}
+    rest = {column.name: column for column in members if column.name not in grouped}
+    groups += [_without_settings([rest[name] for name in run]) for run in _runs_that_sum_to_one([*rest.values()])]
+    places = {column.name: place for place, column in enumerate(members)}
+    return sorted(groups, key=lambda names: places[names[0]])
+
+
+def _family_of(name: str) -> str:
+    """The name without the part that could be a class's. It is empty if that is all there is."""
+    if side_of(name) is not None:
+        return " ".join(word if side_of(word) is None else "±" for word in words_of(name))
+    return re.sub(r"\d+", "#", name) if name.isdigit() else _LAST_WORD.sub("", name) * bool(_LAST_WORD.search(name))
+
+
+def _without_settings(run: Sequence[Column]) -> list[str]:
+    """A constant is no class if the others sum to 1 more closely without it."""
+    excess = np.nanmedian(np.sum([column.numbers for column in run], axis=0)) - 1
+    return [c.name for c in run if not (len(run) > 2 and _is_setting(c) and excess > c.known[0] / 2 > 0)]
 
 
 def _runs_that_sum_to_one(members: Sequence[Column]) -> list[list[str]]:

@@ -1,8 +1,8 @@
 """What each column is for: a small value, chosen once from samples, that then applies to any part of the data."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, starmap
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, cycle, starmap
 from pathlib import PurePath
 from typing import Any
 
@@ -11,10 +11,12 @@ from logloss.core.errors import Fix, InputError, Option
 from logloss.core.names import abbreviated, class_names
 from logloss.core.options import Options, labels_in
 from logloss.core.phrases import listed
+from logloss.sources.tables.confidence import two_classes
 from logloss.sources.tables.guess import guess_proba, guess_truth, proba_readings
 from logloss.sources.tables.ids import choose_ids
 from logloss.sources.tables.request import PER_ROW_ROLES, Columns, Request, as_list
 from logloss.sources.tables.table import Table
+from logloss.sources.tables.witnesses import labels_beside, rival_truths
 
 Taken = Sequence[Sequence[str]]  # for each table, the columns that already have a role
 
@@ -34,8 +36,19 @@ class Pick:
 
 @dataclass(frozen=True)
 class Model:
+    """One model's columns.
+
+    Attributes:
+        name: What it is called in results.
+        proba: Its probabilities.
+        predicted: The labels that a single column is the confidence of, if the user says so.
+        labels_beside: Columns of labels that it might be the confidence of, if the user has not said.
+    """
+
     name: str
     proba: Pick
+    predicted: Pick | None = None
+    labels_beside: tuple[Pick, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,13 @@ class Layout:
     cluster: tuple[Pick, ...] = ()
     ids: tuple[Pick, ...] = ()  # one for each table; without them, tables are joined by position
     class_words: tuple[str, ...] = ()  # Options or columns name these as classes, so none means a missing label.
+    rivals: tuple[Pick, ...] = ()  # These are named like the truth too.
+    pair: tuple[Hashable, ...] = ()  # With predicted labels, these are the negative class and the positive.
+
+    @property
+    def witnesses(self) -> list[Pick]:
+        """The columns that are read only to confirm the others' roles."""
+        return list(dict.fromkeys([*self.rivals, *(pick for model in self.models for pick in model.labels_beside)]))
 
 
 def choose_layout(
@@ -70,6 +90,9 @@ def choose_layout(
     taken: list[list[str]] = [[] for _ in tables]
     for pick in (*ids, *per_row.values(), *cluster):
         taken[pick.table] += pick.names
+    predicted = [name for name in _split(tables, request.get("predicted")) if name]
+    for own, table in list(zip(taken, tables, strict=True))[truth_apart:]:
+        own += table.find(list(filter(table.has, dict.fromkeys(predicted))))
     specs: list[Columns | None] = [*(models or ())] or [request.get("proba")]
     truth = _truth(tables, request.get("truth"), taken, int(truth_apart), specs[0])
     taken[0] += truth.names
@@ -87,10 +110,55 @@ def choose_layout(
             proba = _proba(tables, index, spec, truth, taken, options)
             name = _model_name(table, spec or proba.names, len(tables) - truth_apart, len(specs))
             chosen.append(Model(name, proba))
-    is_numbers = "trials" in per_row or _is_numbers(tables[0], truth, chosen, options)
-    said = labels_in(options, "classes", "labels", "pos_label", "ignore")
+    if request.get("predicted") is None and not (
+        options.get("logits") or options.get("log_proba") or "trials" in per_row
+    ):
+        chosen = [_with_labels_beside(tables, model, truth, taken) for model in chosen]
+    pair: tuple[Hashable, ...] = ()
+    if predicted:
+        chosen = _with_predicted(tables, chosen, predicted, truth)
+        labels = [truth, *(model.predicted for model in chosen if model.predicted)]
+        pair = two_classes(chain.from_iterable(tables[p.table].distinct(p.names[0]) for p in labels), options)
+    rivals: list[str] = []
+    if not request.get("truth") and truth.width == 1 and "trials" not in per_row:
+        scored = [name for model in chosen if model.proba.table == 0 for name in model.proba.names]
+        rivals = rival_truths(tables[0], truth.names[0], [*taken[0], *scored], max(chosen[0].proba.width, 2))
+    said = [*labels_in(options, "classes", "labels", "pos_label", "ignore"), *pair]
     words = tuple(map(str, chain(said, *(class_names(m.proba.names) for m in chosen if len(m.proba.names) > 1))))
-    return Layout(truth, is_numbers, tuple(chosen), per_row, by, cluster, ids, words)
+    return Layout(
+        truth=truth,
+        truth_is_numbers="trials" in per_row or _is_numbers(tables[0], truth, chosen, options),
+        models=tuple(chosen),
+        per_row=per_row,
+        by=by,
+        cluster=cluster,
+        ids=ids,
+        class_words=words,
+        rivals=tuple(Pick(0, (name,)) for name in rivals),
+        pair=pair,
+    )
+
+
+def _with_labels_beside(tables: Sequence[Table], model: Model, truth: Pick, taken: Taken) -> Model:
+    if model.proba.width > 1 or truth.width > 1:
+        return model
+    index = model.proba.table
+    own_truth = tables[0].sample[truth.names[0]] if index == 0 else None
+    names = labels_beside(tables[index], model.proba.names[0], own_truth, taken[index])
+    return replace(model, labels_beside=tuple(Pick(index, (name,)) for name in names))
+
+
+def _with_predicted(tables: Sequence[Table], models: Sequence[Model], names: Sequence[str], truth: Pick) -> list[Model]:
+    """One name serves every model, or each has its own."""
+    if len(names) not in (1, len(models)) or any(pick.width > 1 for pick in (truth, *(m.proba for m in models))):
+        raise InputError(
+            "Predicted labels go with one column of truth, and one of confidences for each model.",
+            Fix("Give {predicted=} one column, or one for each model; or leave it out if each class has a column."),
+        )
+    return [
+        replace(model, predicted=_pick(tables, model.proba.table, tables[model.proba.table].find([name])))
+        for model, name in zip(models, cycle(names), strict=False)
+    ]
 
 
 def _one(role: str, picks: Sequence[Pick]) -> Pick:

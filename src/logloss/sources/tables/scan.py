@@ -33,6 +33,7 @@ class Chunk:
 
     Attributes:
         probas: The values of each model.
+        predicted: For each model, the labels that its values are the confidence of, if they are.
         positions: For each table, where the rows lie in it.
         progress: The share of the work that is done.
     """
@@ -40,6 +41,8 @@ class Chunk:
     truth: Any
     probas: tuple[NDArray[Any], ...]
     per_row: dict[str, NDArray[Any]]
+    predicted: tuple[pa.Array | None, ...]
+    witnesses: pa.RecordBatch | None
     by: pa.RecordBatch | None
     cluster: pa.RecordBatch | None
     ids: pa.RecordBatch | None
@@ -176,6 +179,8 @@ class Scan(contextlib.ExitStack):
                 for m in layout.models
             ),
             {role: gather(per_row_fields(layout, role)) for role in layout.per_row},
+            tuple(gather(fields_of(m.predicted, "label")) if m.predicted else None for m in layout.models),
+            keys(layout.witnesses, "group"),
             keys(layout.by, "group"),
             keys(layout.cluster, "cluster"),
             keys(layout.ids[:1], "id"),

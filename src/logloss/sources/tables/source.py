@@ -3,13 +3,14 @@
 import bisect
 import contextlib
 import dataclasses
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from logloss.core.class_rules import TABLE, Evidence
-from logloss.core.errors import InputError
+from logloss.core.errors import Fix, InputError, about_model
 from logloss.core.names import abbreviated
 from logloss.core.options import Options
 from logloss.core.phrases import count
@@ -17,16 +18,18 @@ from logloss.core.records import Finding
 from logloss.core.spec import Spec
 from logloss.data.arrays import Data
 from logloss.data.batch import Batch, read_batch
-from logloss.data.codes import Coded, from_dictionary
+from logloss.data.codes import Coded, encode, from_dictionary
 from logloss.data.containers import read
 from logloss.scoring.accumulator import State
-from logloss.sources.tables.evidence import label_of, table_evidence
+from logloss.scoring.driver import Check
+from logloss.sources.tables.confidence import of_positive_class
+from logloss.sources.tables.evidence import table_evidence
 from logloss.sources.tables.export import loss_rows
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.periods import check_period
-from logloss.sources.tables.request import PER_ROW_ROLES, Request
+from logloss.sources.tables.request import PER_ROW_ROLES, Request, label_of
 from logloss.sources.tables.scan import Chunk, Scan
-from logloss.sources.tables.stream import Counts
+from logloss.sources.tables.stream import Counts, Numbering
 from logloss.sources.tables.table import Table
 
 Progress = Callable[[int, float], None]
@@ -63,6 +66,7 @@ class TableSource:
     """
 
     policy = TABLE
+    checks: Sequence[Check] = ()
 
     def __init__(
         self,
@@ -98,7 +102,11 @@ class TableSource:
 
     def locate(self, error: InputError) -> None:
         if error.place is None and error.row is None and error.model is not None:
-            error.place = self.tables[self.layout.models[error.model].proba.table].name
+            model = self.layout.models[error.model]
+            error.place = self.tables[model.proba.table].name
+            if model.labels_beside and self._pass.state is None:  # The classes are in doubt, and so is the column.
+                fix = "{}\nBut if {} is the confidence of the predicted label, pass {predicted=}."
+                error.fix = Fix(fix, error.fix, repr(model.proba.names[0]), predicted=model.labels_beside[0].names[0])
 
     @property
     def dropped(self) -> int:
@@ -123,7 +131,9 @@ class TableSource:
     def columns(self, spec: Spec, model: int | None = 0) -> dict[str, Any]:
         """The columns that were read, by role, with their classes. With None, those of every model."""
         layout = self.layout
-        roles = {**{role: [pick] for role, pick in layout.per_row.items()}, "cluster": layout.cluster, "id": layout.ids}
+        roles: dict[str, Sequence[Pick]] = {role: [pick] for role, pick in layout.per_row.items()}
+        roles |= {"predicted": [m.predicted for m in layout.models if m.predicted]}
+        roles |= {"cluster": layout.cluster, "id": layout.ids}
         keys = {
             role: [*dict.fromkeys(n for pick in picks for n in pick.names)] for role, picks in roles.items() if picks
         }
@@ -134,6 +144,18 @@ class TableSource:
             return {"truth": list(layout.truth.names), "proba": probas[model], **keys}
         named = {f"proba of {name}": proba for name, proba in zip(self.models, probas, strict=True)}
         return {"truth": list(layout.truth.names), **keys, **named}
+
+    def files(self) -> list[range]:
+        """The positions of each file's rows. Data frames count as one file together."""
+        starts = [start for start, _ in self._pass.files] or [0]
+        return list(itertools.starmap(range, itertools.pairwise([*starts, self._pass.length])))
+
+    def line_of(self, position: int) -> str:
+        """Where a person finds a row of the first table."""
+        parts = self.tables[0].parts
+        if len(parts) != len(self._pass.files):  # The files are with the workers.
+            return ", ".join(f"{key} {value}" for key, value in self.place_of(position).items())
+        return Numbering(self.tables[0], [rows.start for rows in self.files()]).place(position)
 
     def place_of(self, position: int) -> dict[str, str]:
         """A row's file, if there are several, and its number there from 1."""
@@ -205,8 +227,16 @@ def _batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
         labels = np.fromiter(map(label_of, coded.levels), object, len(coded.levels))
         truth = truth._replace(rows=from_dictionary(coded.codes[:], labels))
     models = [named(values, model.proba) for values, model in zip(chunk.probas, layout.models, strict=True)]
+    for model, column in enumerate(chunk.predicted):
+        if column is not None:
+            with about_model(model):
+                predicted = encode(read(column).rows)
+                models[model] = of_positive_class(models[model], predicted, layout.pair, options.get("logits", False))
     per_row = {PER_ROW_ROLES[role]: numbers for role, numbers in chunk.per_row.items()}
     batch = read_batch(truth, models, options, per_row, chunk.by, chunk.cluster)
     assert batch is not None  # No chunk is empty.
     batch.positions, batch.ids = chunk.positions[0], chunk.ids.columns if chunk.ids else ()
+    batch.witnesses = [
+        encode(read(labels, keys=True).rows) for labels in (chunk.witnesses.columns if chunk.witnesses else ())
+    ]
     return batch
