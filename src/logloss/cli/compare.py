@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from logloss.cli.flags import Json, with_shared_flags
-from logloss.cli.output import print_message, print_result
+from logloss.cli.output import Csv, check_one_form, print_message, print_result
 from logloss.cli.process import GateFailed
 from logloss.cli.progress import progress_bar
 from logloss.core.errors import InputError
@@ -34,6 +34,7 @@ def compare(
         str | None, typer.Option(metavar="X", help="How much worse is still fine: a loss, or a share such as 0.5%.")
     ] = None,
     json: Json = False,
+    csv: Csv = False,
     **keywords: Any,
 ) -> None:
     """Rank models on the same rows, and say whether their differences could be noise.
@@ -44,6 +45,7 @@ def compare(
     from logloss.stats.gate import Gate
     from logloss.stats.margins import Margin
 
+    check_one_form(json, csv)
     if fail_if_worse and reference is None:
         raise InputError("--fail-if-worse needs a model to be worse than.", "Name it with --reference.")
     if margin is not None and not fail_if_worse:
@@ -52,10 +54,10 @@ def compare(
     with progress_bar() as progress:
         comparison = compare_table(*files, models=models or None, reference=reference, progress=progress, **keywords)
     if not fail_if_worse:
-        print_result(comparison, as_json=json)
+        print_result(comparison, as_json=json, as_csv=csv)
         return
     gate = Gate.of(comparison, allowed)
-    print_result(comparison, as_json=json, more_json={"gate": gate.to_dict()})
+    print_result(comparison, as_json=json, as_csv=csv, more_json={"gate": gate.to_dict()})
     if not gate.passed:
         raise GateFailed(str(gate))
     print_message(f"Passed: {gate}")

@@ -66,6 +66,7 @@ _SHARED: dict[str, tuple[str, Any, str | None, str]] = {
     "drop_missing": ("--drop-missing", bool, None, "Leave out the rows that have a missing value, and count them."),
     "encoding": ("--encoding", str, "NAME", "The encoding of text files that are not UTF-8, such as cp1252."),
     "sheet": ("--sheet", str, "NAME", "The sheet to read, in a workbook that has several tables."),
+    "scheduler": ("--scheduler", str, "ADDRESS", "Spread the files over the Dask cluster at this address."),
     "logits": ("--logits", bool, None, "The values are logits, not probabilities."),
     "multilabel": ("--multilabel", bool, None, "Each column is its own yes/no outcome."),
     "renormalize": ("--renormalize", bool, None, "Divide each row by its sum."),
@@ -86,7 +87,6 @@ _FLAGS = {keyword: flag for keyword, (flag, *_) in _SHARED.items()} | {
     "rows": "--rows",
     "models": "--model",
     "expected": "--expected",
-    "scheduler": "--scheduler",
 }
 
 

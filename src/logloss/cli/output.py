@@ -2,9 +2,10 @@
 
 import contextlib
 import dataclasses
+import io
 import json
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,19 +17,49 @@ from logloss.core.phrases import safe
 PIPED_WIDTH = 200  # so that a log or a file gets whole lines
 
 
-def print_result(record: Any, *, as_json: bool, more_json: dict[str, Any] | None = None) -> None:
+Csv = Annotated[bool, typer.Option("--csv", help="Print CSV: a row for each group and model.")]
+
+
+def check_one_form(as_json: bool, as_csv: bool) -> None:
+    if as_json and as_csv:
+        raise InputError("The result is printed in one form.", "Pass only one of --json and --csv.")
+
+
+def print_result(record: Any, *, as_json: bool, as_csv: bool = False, more_json: dict[str, Any] | None = None) -> None:
     """Any of the package's records, with the fixes in its notes spelt as flags."""
     for name in ("notes", "findings"):
         if findings := getattr(record, name, None):
             respelt = tuple(dataclasses.replace(finding, fix=as_flags(finding.fix)) for finding in findings)
             record = dataclasses.replace(record, **{name: respelt})
+    if as_json:
+        text = json.dumps(record.to_dict() | (more_json or {}), allow_nan=False)
+    else:
+        text = _as_csv(record) if as_csv else _rendered(record)
     try:
-        text = json.dumps(record.to_dict() | (more_json or {}), allow_nan=False) if as_json else _rendered(record)
         _write(text, sys.stdout)
     except BrokenPipeError:
         raise typer.Exit(CLOSED_PIPE) from None
     except OSError as error:
         raise InputError(f"The result cannot be written: {error.strerror}.") from None
+    for note in record.notes if as_csv else ():  # A table has no place for them.
+        print_message(f"Note: {note}")
+
+
+def _as_csv(record: Any) -> str:
+    """An undefined figure is an empty cell. Users' text can steer neither a spreadsheet nor a terminal."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    from logloss.sources.files.export import as_plain_text
+
+    table, sink = record.to_arrow(), io.BytesIO()
+    columns = [
+        pa.array(column.to_numpy(), from_pandas=True) if pa.types.is_floating(column.type) else column.combine_chunks()
+        for column in table.columns
+    ]
+    pyarrow.csv.write_csv(as_plain_text(pa.record_batch(columns, table.column_names)), sink)
+    text = sink.getvalue().decode().removesuffix("\n")
+    return safe(text) if sys.stdout.isatty() else text
 
 
 def _rendered(record: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from logloss.cli.flags import Files, Json, with_shared_flags
-from logloss.cli.output import print_result
+from logloss.cli.output import Csv, check_one_form, print_result
 from logloss.cli.process import GateFailed
 from logloss.cli.progress import progress_bar
 from logloss.core.errors import InputError
@@ -17,13 +17,11 @@ def score(
     files: Files,
     *,
     json: Json = False,
+    csv: Csv = False,
     fail_above: Annotated[
         float | None, typer.Option(metavar="X", help="Exit with 1 if the log loss exceeds X.")
     ] = None,
     rows: Annotated[str | None, typer.Option(metavar="OUT", help="Write each row's loss to CSV or Parquet.")] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Spread the files over the Dask cluster at this address.")
-    ] = None,
     **keywords: Any,
 ) -> None:
     """Score predictions: the log loss, its baseline and interval, by class and by group.
@@ -32,10 +30,11 @@ def score(
     """
     from logloss.api.tables import evaluate_table
 
+    check_one_form(json, csv)
     if fail_above is not None and math.isnan(fail_above):
         raise InputError("--fail-above needs a number.")
     with progress_bar() as progress:
-        summary = evaluate_table(files, rows=rows, progress=progress, scheduler=scheduler, **keywords)
-    print_result(summary, as_json=json)
+        summary = evaluate_table(files, rows=rows, progress=progress, **keywords)
+    print_result(summary, as_json=json, as_csv=csv)
     if fail_above is not None and not summary.log_loss <= fail_above:  # an undefined loss fails too
         raise GateFailed(f"the log loss is {summary.log_loss}, and the limit is {fail_above}.")

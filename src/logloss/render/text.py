@@ -47,37 +47,38 @@ def _printed(record: Record, width: int) -> Console:
 
 def _summary(summary: Summary) -> RenderableType:
     rows = f"{summary.rows:,}" + (f", weighing {summary.weight:,.6g}" if summary.weight != summary.rows else "")
+    skill = percent(summary.skill)
+    if not math.isnan(summary.skill):
+        skill += f" (1 - log loss / baseline; the normalized entropy is {number(summary.normalized_entropy, 4)})"
+    has_rates = not math.isnan(summary.predicted)
     figures = [
         ("log loss", number(summary.log_loss)),
         ("95% interval", span(summary.interval)),
         ("baseline", f"{number(summary.baseline)} (always predicting the class frequencies)"),
-        ("skill", percent(summary.skill) + ("" if math.isnan(summary.skill) else " (1 - log loss / baseline)")),
+        ("skill", skill),
+        *[("positives", f"{share(summary.predicted)} predicted, {share(summary.observed)} observed")] * has_rates,
         ("rows", rows),
         ("clipped", count(summary.clipped, "row")),
         *([("dropped", f"{count(summary.dropped, 'row')} with missing values")] if summary.dropped else []),
     ]
-    some = shown(summary.groups)
     classes = table(
         [_heading("class", SHOWN, len(summary.by_class)), "log loss"],
         ([label(name), number(loss)] for name, loss in summary.shown_classes()),
     )
-    groups = table(
-        [
-            _heading(", ".join(summary.by), len(some), len(summary.groups)),
-            "rows",
-            "log loss",
-            "95% interval",
-            "baseline",
-            "skill",
-        ],
-        (
-            [label(key), f"{g.rows:,}", number(g.log_loss), span(g.interval), number(g.baseline, 4), percent(g.skill)]
-            for key, g in some
-        ),
+    groups = _summarized_groups(summary, has_rates)
+    return stacked(_columns(summary.columns), facts(figures), classes, groups, _notes(summary.notes))
+
+
+def _summarized_groups(summary: Summary, has_rates: bool) -> RenderableType | None:
+    if not (some := shown(summary.groups)):
+        return None
+    header = [_heading(", ".join(summary.by), len(some), len(summary.groups)), "rows", "log loss", "95% interval"]
+    rows = (
+        [label(key), f"{g.rows:,}", number(g.log_loss), span(g.interval), number(g.baseline, 4), percent(g.skill)]
+        + [share(g.predicted), share(g.observed)] * has_rates
+        for key, g in some
     )
-    return stacked(
-        _columns(summary.columns), facts(figures), classes, groups if summary.groups else None, _notes(summary.notes)
-    )
+    return table([*header, "baseline", "skill", *["predicted", "observed"] * has_rates], rows)
 
 
 def _comparison(comparison: "Comparison") -> RenderableType:

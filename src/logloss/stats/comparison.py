@@ -3,8 +3,7 @@
 import dataclasses
 import functools
 import itertools
-import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,8 @@ from logloss.core.errors import Fix, InputError
 from logloss.core.records import Finding, Record, Serializable
 from logloss.data.blocks import Array
 from logloss.stats import verdicts
-from logloss.stats.differences import Differences
+from logloss.stats.differences import Differences, relative
+from logloss.stats.frames import Fields, Tabular, plain_fields
 from logloss.stats.groups import Groups, as_dicts, keys_at
 from logloss.stats.margins import Margin
 
@@ -66,7 +66,7 @@ class Regression(Serializable):
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Comparison(Record):
+class Comparison(Tabular):
     """Models that were scored on the same rows.
 
     Attributes:
@@ -119,6 +119,11 @@ class Comparison(Record):
         found = self._tests.setbacks if self._group is None else []
         return [self._tests.setback(*setback) for setback in found[:most]], len(found)
 
+    def _table(self) -> tuple[Sequence[Array], Fields]:
+        if isinstance(self.groups, Groups):
+            return self.groups.table()
+        return (), self._tests.fields(*self._tests.place(self._group))
+
     def to_dict(self) -> dict[str, Any]:
         fields = Record.to_dict(dataclasses.replace(self, groups={}) if self.groups else self)
         return fields | {"groups": as_dicts(self.by, self.groups.items())}
@@ -161,12 +166,16 @@ class Tests:
     def comparison(self, notes: tuple[Finding, ...], caveats: list[str]) -> Comparison:
         """The comparison of all rows, whose verdict ends with the caveats."""
         whole, each = self._comparison(None), self.grouped
-        groups = {} if each is None else Groups(each.keys, self._comparison, self._badness(each))
+        groups = (
+            {}
+            if each is None
+            else Groups(each.keys, self._comparison, functools.partial(self.fields, each), self._badness(each))
+        )
         verdict = " ".join([whole.verdict, *self._on_groups(), *caveats])
         return dataclasses.replace(whole, verdict=verdict, groups=groups, by=self.by, notes=notes)
 
     def _comparison(self, group: int | None) -> Comparison:
-        found, at = (self.whole, 0) if group is None or self.grouped is None else (self.grouped, group)
+        found, at = self.place(group)
         ranking, anchor = _ranking(found, at), self.anchor
         models = {model: self._standing(found, at, model, anchor) for model in ranking}
         if self.reference is None:
@@ -196,12 +205,25 @@ class Tests:
         )
 
     def _standing(self, found: Differences, group: int, model: int, against: int) -> Standing:
-        mean, stderr, low, high, p = (
-            (0.0, 0.0, 0.0, 0.0, math.nan) if model == against else map(float, found.between(model, against, group)[:5])
-        )
-        loss, clipped = float(found.loss[model, group]), int(found.clipped[model, group])
-        share = float(relative(mean, found.loss[against, group]))
-        return Standing(self.names[model], loss, self.names[against], mean, share, stderr, (low, high), p, clipped)
+        fields = plain_fields(found.standing(model, against, group))
+        return Standing(self.names[model], against=self.names[against], **fields)
+
+    def fields(self, found: Differences, groups: Array | int) -> Fields:
+        """A row for each of these groups and each model. The models keep the order that they have in the whole."""
+        at, models = np.atleast_1d(groups), _ranking(self.whole, 0)
+        each = [found.standing(model, self.anchor, at) for model in models]
+        names = np.fromiter(self.names, object)
+        counts = {"rows": found.rows} | ({"clusters": found.clusters} if found.clusters.any() else {})
+        return {
+            "model": np.tile(names[models], len(at)),
+            "against": names[[self.anchor]].repeat(len(at) * len(models)),
+            **{name: values[at].astype(np.int64).repeat(len(models)) for name, values in counts.items()},
+            **{name: _interleaved([own[name] for own in each]) for name in each[0]},
+        }
+
+    def place(self, group: int | None) -> tuple[Differences, int]:
+        """Where the figures of a group are, or for None those of the whole."""
+        return (self.whole, 0) if group is None or self.grouped is None else (self.grouped, group)
 
     @property
     def _bad_sign(self) -> int:
@@ -263,9 +285,10 @@ class Tests:
         return sorted(regressions, key=lambda regression: (not regression.overall, -regression.relative))
 
 
-@np.errstate(all="ignore")
-def relative(difference: Array | float, loss: Array) -> Array:
-    return np.where(difference == 0, 0.0, np.divide(difference, loss))
+def _interleaved(values: Sequence[Any]) -> Array:
+    """An item from each in turn, along the last axis."""
+    stacked = np.stack(values, axis=-1)
+    return stacked.reshape(*stacked.shape[:-2], -1)
 
 
 def _ranking(found: Differences, group: int) -> list[int]:

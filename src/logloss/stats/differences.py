@@ -10,6 +10,7 @@ import numpy as np
 from logloss.backends.interface import ROWS, UU, U, W
 from logloss.data.blocks import Array
 from logloss.stats.figures import spread_of
+from logloss.stats.frames import Fields
 from logloss.stats.intervals import Spread, allow_for_rare_rows, interval, p_value
 from logloss.stats.loss_sums import LossSums
 from logloss.stats.paired_sums import Pair, PairedSums
@@ -66,12 +67,28 @@ class Differences:
     spread: Spread
     same: Array
 
-    def between(self, model: int, against: int, groups: int | slice = slice(None)) -> Difference:
+    def between(self, model: int, against: int, groups: int | slice | Array = slice(None)) -> Difference:
         found = Difference(*(part[self.pairs[min(model, against), max(model, against)], groups] for part in self._all))
         if model < against:
             return found
         mean, stderr, low, high, p, same, as_given, rescaled = found
         return Difference(0.0 - mean, stderr, 0.0 - high, 0.0 - low, p, same, -as_given, -rescaled)
+
+    def standing(self, model: int, against: int, groups: int | Array) -> Fields:
+        """The numbers in a model's `Standing` in one group, or in several."""
+        loss, zero = self.loss[model, groups], np.zeros(np.shape(groups))
+        mean, stderr, low, high, p = (
+            (zero, zero, zero, zero, zero + np.nan) if model == against else self.between(model, against, groups)[:5]
+        )
+        return {
+            "log_loss": loss,
+            "difference": mean,
+            "relative": relative(mean, self.loss[against, groups]),
+            "stderr": stderr,
+            "interval": (low, high),
+            "p_value": p,
+            "clipped": self.clipped[model, groups].astype(np.int64),
+        }
 
     @functools.cached_property
     @np.errstate(all="ignore")
@@ -164,6 +181,11 @@ def differences_of(models: Sequence[LossSums], paired: PairedSums, divides_by_ro
         Spread(spreads[0], spreads[1], spreads[2], spreads[3], skew_is_noisy=True),
         same,
     )
+
+
+@np.errstate(all="ignore")
+def relative(difference: Array | float, loss: Array) -> Array:
+    return np.where(difference == 0, 0.0, np.divide(difference, loss))
 
 
 def holm(p_values: Array) -> Array:

@@ -17,7 +17,7 @@ from logloss.stats.findings import findings_in_rows, findings_in_sums
 from logloss.stats.groups import Groups
 from logloss.stats.loss_sums import LossSums
 from logloss.stats.sample import Sample
-from logloss.stats.summary import Summary, summary_at
+from logloss.stats.summary import Summary, summary_at, summary_fields
 
 
 class Evaluation(Accumulator):
@@ -65,5 +65,6 @@ def _summarize(sums: LossSums, sample: Sample, classes: Classes, total: Total) -
     if not sums.by:
         return dataclasses.replace(whole, notes=notes)
     each = figures_of(sums, classes, total.divides_by_rows, grouped=True)
-    groups = Groups(each.keys, functools.partial(summary_at, each, classes=classes.names), each.log_loss)
+    make, fields = functools.partial(summary_at, each, classes=classes.names), functools.partial(summary_fields, each)
+    groups = Groups(each.keys, make, fields, each.log_loss)
     return dataclasses.replace(whole, groups=groups, by=sums.by, notes=notes)

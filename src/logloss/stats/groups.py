@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import functools
+import itertools
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
@@ -13,9 +14,11 @@ from logloss.core.phrases import count, label
 from logloss.core.records import Serializable, plain
 from logloss.data.blocks import Array
 from logloss.data.codes import as_objects
+from logloss.stats.frames import Fields
 
 SHOWN = 20  # With more classes or groups than this, only the worst are shown.
 SHOWN_IN_ORDER = 400  # Dates and numbers are read as a series, and a year of days is shown whole.
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d.*)?)?")
 
 Result = TypeVar("Result", bound=Serializable)
@@ -27,22 +30,19 @@ class Groups(Mapping[Hashable, Result]):
     Args:
         keys: An array for each key, with an item for each group. Groups are numbered by their place in these.
         make: The record of the group with a given number.
+        fields: The fields of the groups with some numbers. Each group may have several rows, one after another.
         badness: What the worst groups have most of.
     """
 
-    def __init__(self, keys: Sequence[Array], make: Callable[[int], Result], badness: Array) -> None:
-        self.key_columns, self._make, self._badness = keys, make, badness
+    def __init__(
+        self, keys: Sequence[Array], make: Callable[[int], Result], fields: Callable[[Array], Fields], badness: Array
+    ) -> None:
+        self.key_columns, self._make, self._fields, self._badness = keys, make, fields, badness
 
     @functools.cached_property
     def order(self) -> Array:
         """The groups' numbers, in order of key."""
-        if all(column.dtype.kind != "O" for column in self.key_columns):
-            return np.lexsort(self.key_columns[::-1])
-        keys = keys_at(self.key_columns)
-        try:
-            return np.array(sorted(range(len(keys)), key=keys.__getitem__))
-        except TypeError:
-            return np.array(sorted(range(len(keys)), key=lambda group: _mixed_order(keys[group])))
+        return np.lexsort([_sortable(column) for column in reversed(self.key_columns)])
 
     @functools.cached_property
     def _numbers(self) -> dict[Hashable, int]:
@@ -61,13 +61,19 @@ class Groups(Mapping[Hashable, Result]):
         first = "; ".join(map(label, keys_at(self.key_columns, slice(8))))
         return f"<{count(len(self), 'group')}: {first}{'; ...' * (len(self) > 8)}>"
 
+    def table(self) -> tuple[list[Array], Fields]:
+        """The keys and the fields of every group, in order of key."""
+        fields = self._fields(self.order)
+        groups = self.order.repeat(len(fields["rows"]) // len(self))
+        return [column[groups] for column in self.key_columns], fields
+
     @functools.cached_property
     def is_series(self) -> bool:
         """Whether the first key is a date or a number, so that its order means something."""
         column = self.key_columns[0]
-        return column.dtype.kind in "iufMm" or all(
-            key is None or is_date(key) or _is_number(key) for key in as_objects(column)
-        )
+        if column.dtype.kind in "biufMm":
+            return column.dtype.kind != "b"
+        return all(key is None or is_date(key) or is_number(key) for key in as_objects(column))
 
     def shown(self, most_in_order: int) -> list[tuple[Hashable, Result]]:
         """All groups in order of key or, if there are many, the worst. Those come worst first, unless in a series."""
@@ -103,12 +109,24 @@ def is_date(key: Any) -> bool:
     return isinstance(key, datetime.date | np.datetime64) or (isinstance(key, str) and bool(_ISO_DATE.fullmatch(key)))
 
 
-def _is_number(key: Any) -> bool:
+def is_number(key: Any) -> bool:
+    """The keys of a text file are text, so text that spells a number counts."""
+    if isinstance(key, str):
+        return bool(_NUMBER.fullmatch(key))
     return isinstance(key, int | float | decimal.Decimal) and not isinstance(key, bool)
 
 
-def _mixed_order(key: Any) -> Any:
-    """Numbers, then the rest as text, then missing."""
-    if isinstance(key, tuple):
-        return (1, "", tuple(map(_mixed_order, key)))
-    return (2, "", ()) if key is None else (0, key, ()) if _is_number(key) else (1, str(key), ())
+def _sortable(column: Array) -> Array:
+    """Values that sort as the keys should: numbers by size, then the rest, and the missing key last."""
+    if column.dtype.kind in "biufMm":
+        return column
+    keys = as_objects(column)
+    distinct = dict.fromkeys(key for key in keys if key is not None)
+    numbers = sorted(filter(is_number, distinct), key=lambda key: (decimal.Decimal(key), str(key)))
+    others = list(itertools.filterfalse(set(numbers).__contains__, distinct))
+    try:
+        others.sort()
+    except TypeError:
+        others.sort(key=str)
+    ranks = {key: rank for rank, key in enumerate([*numbers, *others, None])}
+    return np.fromiter(map(ranks.__getitem__, keys), np.intp, len(keys))

@@ -1,17 +1,20 @@
 """The summary of a set of predictions, as a frozen record."""
 
 import dataclasses
-import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from logloss.core.records import Finding, Record
+from logloss.data.blocks import Array
 from logloss.stats.figures import Figures
-from logloss.stats.groups import SHOWN, as_dicts
+from logloss.stats.frames import Fields, Tabular, fields_of, plain_fields
+from logloss.stats.groups import SHOWN, Groups, as_dicts
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Summary(Record):
+class Summary(Tabular):
     """The log loss of some rows, with what it takes to judge it. An undefined figure is NaN.
 
     Attributes:
@@ -53,26 +56,37 @@ class Summary(Record):
         fields = Record.to_dict(dataclasses.replace(self, groups={}) if self.groups else self)
         return fields | {"groups": as_dicts(self.by, self.groups.items())}
 
+    def _table(self) -> tuple[Sequence[Array], Fields]:
+        return self.groups.table() if isinstance(self.groups, Groups) else ((), fields_of([self]))
+
     def shown_classes(self) -> list[tuple[Hashable, float]]:
         items = list(self.by_class.items())
         return items if len(items) <= SHOWN else sorted(items, key=lambda item: -item[1])[:SHOWN]
 
 
+@np.errstate(all="ignore")
+def summary_fields(figures: Figures, groups: int | Array) -> Fields:
+    """The numbers in one group's summary, or in those of several."""
+    loss, baseline = figures.log_loss[groups], figures.baseline[groups]
+    normalized_entropy = np.where(baseline > 0, loss / baseline, np.nan)
+    return {
+        "log_loss": loss,
+        "rows": figures.rows[groups].astype(np.int64),
+        "weight": figures.weight[groups],
+        "baseline": baseline,
+        "skill": 1 - normalized_entropy,
+        "normalized_entropy": normalized_entropy,
+        "predicted": figures.predicted[groups],
+        "observed": figures.observed[groups],
+        "stderr": figures.spread.stderr[groups],
+        "interval": (figures.low[groups], figures.high[groups]),
+        "clipped": figures.clipped[groups].astype(np.int64),
+        "dropped": np.zeros(np.shape(groups), np.int64),
+    }
+
+
 def summary_at(figures: Figures, group: int, classes: Sequence[Hashable]) -> Summary:
-    loss, baseline = float(figures.log_loss[group]), float(figures.baseline[group])
     own = slice(*figures.by_class.group.searchsorted([group, group + 1]))
     columns, weights, losses = (column[own].tolist() for column in figures.by_class[1:])
-    return Summary(
-        log_loss=loss,
-        rows=int(figures.rows[group]),
-        weight=float(figures.weight[group]),
-        baseline=baseline,
-        skill=1 - loss / baseline if baseline > 0 else math.nan,
-        normalized_entropy=loss / baseline if baseline > 0 else math.nan,
-        predicted=float(figures.predicted[group]),
-        observed=float(figures.observed[group]),
-        stderr=float(figures.spread.stderr[group]),
-        interval=(float(figures.low[group]), float(figures.high[group])),
-        clipped=int(figures.clipped[group]),
-        by_class={classes[c]: total / weight for c, weight, total in zip(columns, weights, losses, strict=True)},
-    )
+    by_class = {classes[c]: total / weight for c, weight, total in zip(columns, weights, losses, strict=True)}
+    return Summary(**plain_fields(summary_fields(figures, group)), by_class=by_class)

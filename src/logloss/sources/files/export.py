@@ -56,7 +56,7 @@ def table_writer(target: str | os.PathLike[str], inputs: Iterable[str]) -> Itera
             columns = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch.columns]
             batch = pa.record_batch(columns, batch.schema.names)
             if suffix == ".csv":
-                batch = _as_plain_text(batch)
+                batch = as_plain_text(batch)
             if writer is None:
                 kind = pyarrow.csv.CSVWriter if suffix == ".csv" else pyarrow.parquet.ParquetWriter
                 writer = stack.enter_context(kind(sink, batch.schema))
@@ -65,7 +65,7 @@ def table_writer(target: str | os.PathLike[str], inputs: Iterable[str]) -> Itera
         yield append
 
 
-def _as_plain_text(batch: pa.RecordBatch) -> pa.RecordBatch:
+def as_plain_text(batch: pa.RecordBatch) -> pa.RecordBatch:
     """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
 
     def defused(column: pa.Array) -> pa.Array:
