@@ -99,7 +99,10 @@ class Testimony:
         """The top class, or a threshold on the model's values."""
         if self.top or len(self.labels) > 2:
             return bool(self.top) and _is_one_to_one(self.top)
-        return len(self.lowest) == 2 and min(self.highest.values()) <= max(self.lowest.values())
+        if len(self.lowest) != 2:
+            return False
+        (least, below), (above, most) = sorted((self.lowest[key], self.highest[key]) for key in self.lowest)
+        return below < above or least < below == above < most  # Rounding may put both labels at the threshold.
 
 
 def _is_one_to_one(pairs: Collection[tuple[Hashable, int]]) -> bool:
