@@ -31,6 +31,7 @@ def evaluate(y_true: Any, y_proba: Any, *, by: Any = None, cluster: Any = None, 
         y_true, y_proba: As in `log_loss`.
         by: A key for each row, or several (a list of arrays, a dict or a data frame), to summarize each group too.
         cluster: Keys of rows that are not independent, such as one user's. The interval then allows for that.
+            By default each text or image on the first axis is a cluster; False turns that off.
         options: See `Options`.
 
     Examples:

@@ -30,7 +30,8 @@ def log_loss(
     """The mean of -ln p, where p is the probability given to each row's true class.
 
     Args:
-        y_true: Labels of any kind, shares in [0, 1], or a one-hot, soft or multilabel matrix.
+        y_true: Labels of any kind, shares in [0, 1], or a one-hot, soft or multilabel matrix. None, with
+            `log_proba`, says that each value is the log-probability of what happened.
         y_proba: A single column of probabilities, or one column for each class. `y_pred` is another name for it.
         normalize: If false, return the weighted sum in place of the weighted mean.
         sample_weight: A finite weight for each row.
@@ -65,7 +66,7 @@ def _log_loss(
 ) -> float:
     """Of any containers. `plain` says that no option rules out the short cut."""
     in_memory = not (engine_of(y_true) or engine_of(y_proba))
-    if plain and in_memory and (sample_weight is None or hasattr(sample_weight, "__len__")):
+    if plain and in_memory and y_true is not None and (sample_weight is None or hasattr(sample_weight, "__len__")):
         y_true, y_proba = read(y_true), read(y_proba)
         sample_weight = None if sample_weight is None else read(sample_weight)
         if (mean := quick_mean_of(y_true, y_proba, sample_weight, options.get("logits", False))) is not None:

@@ -68,6 +68,7 @@ class Tally:
         count: Any = None,
         trials: Any = None,
         mask: Any = None,
+        length: Any = None,
         by: Any = None,
         cluster: Any = None,
         out: Array | None = None,
@@ -77,7 +78,7 @@ class Tally:
         Args:
             y_true: As in `log_loss`.
             y_proba: One model's predictions, or a dict of several models' by name.
-            sample_weight, count, trials, mask, by, cluster: As in `evaluate`.
+            sample_weight, count, trials, mask, length, by, cluster: As in `evaluate`.
             out: A float64 array that receives each row's loss, under the first model if there are several.
         """
         state = self._state if self._rows else None  # If every label was ignored, nothing has settled the classes.
@@ -88,7 +89,7 @@ class Tally:
             models = {name: models[name] for name in state.spec.models}
         if len(models) != 1:
             check_model_count(len(models))
-        per_row = {"sample_weight": sample_weight, "count": count, "trials": trials, "mask": mask}
+        per_row = {"sample_weight": sample_weight, "count": count, "trials": trials, "mask": mask, "length": length}
         source = ArraySource(y_true, models, self._options, per_row, by, cluster, STREAM)
         if source.batch is None:
             return self
@@ -129,7 +130,7 @@ class Tally:
     def __add__(self, other: "Tally") -> Self:
         if not isinstance(other, Tally):
             return NotImplemented
-        for name in ("eps", "logits", "multilabel", "renormalize", "like", "class_weight"):
+        for name in ("eps", "logits", "log_proba", "multilabel", "renormalize", "like", "class_weight"):
             first, second = self._options.get(name), other._options.get(name)
             if first != second and (name == "eps" or first or second):
                 problem = f"One tally has {name}={first!r} and the other {name}={second!r}, so they cannot be added."

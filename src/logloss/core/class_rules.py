@@ -28,6 +28,10 @@ SPARE_LABELS = 1000  # So many labels beyond the number of classes are a mistake
 
 _SAY_CLASSES = Fix("Pass {classes=} with the class of each column, in the columns' order.")
 _SAY_POSITIVE = Fix("Pass {pos_label=} with the class that the probabilities refer to.")
+OF_WHAT_HAPPENED = Fix(
+    "If each value is the log-probability of its row's own label, give None as the truth, with {log_proba=True}, "
+    "or name a table's column with {loglik=}."
+)
 _WORD_PAIRS = (("no", "yes"), ("false", "true"))
 
 
@@ -66,6 +70,8 @@ class Evidence:
         filtered_labels: Further labels, of rows that a condition leaves out.
         complement: The name of a column that is not scored, but holds 1 less the model's single column.
         positive: The class of the single column, if the source itself has made that column.
+        many_axes: Whether the rows are tokens or pixels, whose labels are column numbers.
+        has_truth: If false, each value is the log-probability of what happened.
     """
 
     width: int
@@ -78,6 +84,8 @@ class Evidence:
     filtered_labels: tuple[Any, ...] = ()
     complement: Hashable | None = None
     positive: Hashable | None = None
+    many_axes: bool = False
+    has_truth: bool = True
 
     @property
     def class_count(self) -> int:
@@ -92,6 +100,8 @@ class Evidence:
 
 def resolve(evidence: Evidence, options: Options, policy: Policy) -> Classes:
     """Settle the classes. A label that no column stands for is left to be refused with its row."""
+    if not evidence.has_truth:
+        return Classes(range(2), Reason.NO_TRUTH, single=True)
     if evidence.filtered_labels:
         return _whatever_the_condition(evidence, options, policy)
     seen = evidence if policy.heeds_names else dataclasses.replace(evidence, names=None, truth_names=None)
@@ -194,6 +204,9 @@ def _by_position(evidence: Evidence, options: Options, policy: Policy) -> Classe
     if policy.heeds_names and _has_filler(evidence):
         return Classes(range(evidence.class_count), Reason.NUMBERS)  # It is no class, so scoring names its row.
     classes = _in_sorted_order(evidence, policy) or _as_numbers(evidence, options, policy) or _as_pair(evidence)
+    if classes is None and evidence.width == 1 and len(evidence.labels) > 2 and options.get("log_proba"):
+        problem = f"The truth has the classes {listed(evidence.labels)}, but a single column stands for two."
+        raise InputError(problem, OF_WHAT_HAPPENED)
     if classes is None:
         return _with_strays(evidence)
     if policy.heeds_names:
@@ -227,8 +240,11 @@ def _as_numbers(evidence: Evidence, options: Options, policy: Policy) -> Classes
         return None
     if policy.numbers_are_columns and count == 2 and labels == (1,):
         return Classes((Unseen((0, -1)), 1), Reason.NUMBERS)
-    from_zero = count == 2 or options.get("logits") or 0 in labels or options.get("ignore") == 0 or not labels
-    if policy.numbers_are_columns or (from_zero and all(0 <= label < count for label in labels)):
+    from_network = options.get("logits") or options.get("log_proba") or evidence.many_axes
+    if policy.numbers_are_columns or (from_network and count > 2):
+        return Classes(range(count), Reason.NUMBERS)
+    from_zero = count == 2 or 0 in labels or options.get("ignore") == 0 or not labels
+    if from_zero and all(0 <= label < count for label in labels):
         return Classes(range(count), Reason.NUMBERS)
     return None
 

@@ -21,6 +21,7 @@ class Reason(enum.Enum):
     PAIR = "the labels, which explain themselves"
     NUMBERS = "the labels, which are column numbers"
     TRUTH_COLUMNS = "the truth's columns"
+    NO_TRUTH = "the values, which are of what happened"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -59,6 +60,11 @@ class Classes:
     single: bool = False
     exact: bool = False
     doubtful: bool = False
+
+    @property
+    def are_known(self) -> bool:
+        """Without a truth, the classes are stand-ins, and no figure may depend on them."""
+        return self.reason is not Reason.NO_TRUTH
 
     @cached_property
     def numbered(self) -> bool:
@@ -113,6 +119,8 @@ class Classes:
 
     def merge(self, other: "Classes") -> "Classes":
         """The classes of two parts of one data set."""
+        if self.are_known != other.are_known:
+            raise truth_in_part()
         if self.labels == other.labels:
             return self
         if len(self.labels) == len(other.labels):
@@ -123,6 +131,10 @@ class Classes:
             f"The columns stand for {listed(self.labels)} in one part, but for {listed(other.labels)} in another.",
             Fix("Give every part the same columns, in the same order, and the same {classes=}."),
         )
+
+
+def truth_in_part() -> InputError:
+    return InputError("One part has a truth, and another has none.", "Give every part a truth, or none of them.")
 
 
 def _agreed(first: Hashable, second: Hashable) -> Hashable | None:

@@ -72,6 +72,7 @@ class InputError(ValueError):
         row: The first bad row, counted from 0.
         place: Where a person finds that row, such as a file and a line. It is shown in place of the row.
         model: The position of the model that the error is about, which a source turns into the place.
+        item_shape: For rows with several axes, the shape of one text or image, which turns `row` into `index`.
     """
 
     problem: str
@@ -79,13 +80,24 @@ class InputError(ValueError):
     row: int | None = None
     place: str | None = None
     model: int | None = None
+    item_shape: tuple[int, ...] = ()
+
+    @property
+    def index(self) -> int | tuple[int, ...] | None:
+        """The row as it would be looked up in the truth, such as (2, 17)."""
+        if self.row is None or not self.item_shape:
+            return self.row
+        index: tuple[int, ...] = (self.row,)
+        for size in reversed(self.item_shape):
+            index = (*divmod(index[0], size), *index[1:])
+        return index
 
     def __str__(self) -> str:
-        place = self.place or (None if self.row is None else f"Row {self.row}")
+        place = self.place or (None if self.row is None else f"Row {self.index}")
         return f"{place + ': ' if place else ''}{self.problem} {self.fix}".rstrip()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.problem, self.fix, self.row, self.place, self.model)
+        return type(self), (self.problem, self.fix, self.row, self.place, self.model, self.item_shape)
 
 
 @contextlib.contextmanager
@@ -95,4 +107,14 @@ def about_model(model: int) -> Iterator[None]:
         yield
     except InputError as error:
         error.model = model
+        raise
+
+
+@contextlib.contextmanager
+def about_rows(shape: tuple[int, ...]) -> Iterator[None]:
+    """Mark any `InputError` from the block as being about rows of this shape."""
+    try:
+        yield
+    except InputError as error:
+        error.item_shape = shape[1:]
         raise

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from logloss.core.errors import InputError
+from logloss.core.errors import Fix, InputError
 from logloss.data.arrays import Data
+from logloss.data.axes import Axes
 from logloss.data.blocks import flattened, repeated
 from logloss.data.codes import Coded
+from logloss.data.tensors import broadcast
 
 
 def is_column(data: Data, shape: tuple[int, ...]) -> bool:
@@ -23,14 +25,45 @@ def each_repeated(rows: Any, times: int) -> Any:
     return rows._replace(codes=repeated(rows.codes, times)) if isinstance(rows, Coded) else repeated(rows, times)
 
 
-def per_row(data: Data, shape: tuple[int, ...], index: Any, what: str) -> Any:
-    """Weights or keys, one for each row. Given for each sequence, they are repeated along it."""
+def is_per_sequence(data: Data, shape: tuple[int, ...]) -> bool:
+    """Whether there is one item for each text or image, shaped as (B,) or (B, 1)."""
+    return len(shape) > 1 and data.shape in (shape[:1], shape[:1] + (1,) * (len(shape) - 1))
+
+
+def broadcasts(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    """As in NumPy, but a single axis never does: it is the first, or it would change its meaning where B equals T."""
+    sizes = zip(reversed(given), reversed(shape), strict=False)
+    return 1 < len(given) <= len(shape) and all(size in (1, wanted) for size, wanted in sizes)
+
+
+def per_row(data: Data, axes: Axes, index: Any, what: str) -> Any:
+    """Weights or keys, one for each row. They may come for each sequence, or in any shape that broadcasts."""
     check_row_order(index, data.row_index, what)
-    if is_column(data, shape):
+    shape, given = axes.rows, data.shape
+    if len(given) == len(shape) + 1 and axes.classes is not None and given[axes.classes] == 1:
+        given = given[: axes.classes] + given[axes.classes + 1 :]
+    if given == shape or is_column(data, shape):
         return as_column(data.rows)
-    if len(shape) > 1 and data.shape == shape[:1]:
+    if len(shape) > 1 and given == shape[:1]:
         return each_repeated(data.rows, math.prod(shape[1:]))
-    raise InputError(f"The {what} have shape {data.shape}, but the rows have shape {shape}.", "Give one for each row.")
+    if not broadcasts(given, shape):
+        raise InputError(
+            f"The {what} have shape {data.shape}, but the rows have shape {shape}.", _way_to_fit(given, shape)
+        )
+    if isinstance(data.rows, Coded):
+        return data.rows._replace(codes=broadcast(data.rows.codes, given, shape))
+    return broadcast(data.rows, given, shape)
+
+
+def _way_to_fit(given: tuple[int, ...], shape: tuple[int, ...]) -> str:
+    if len(shape) > 1 and given == shape[-1:]:
+        return f"If there is one for each position, give them the shape {(1,) * (len(shape) - 1) + given}."
+    if len(given) == len(shape) + 1 and any(given[:at] + given[at + 1 :] == shape for at in range(len(given))):
+        return Fix(
+            "If each entry is its own yes/no outcome, add a class axis of size 1 to the predictions and the truth, "
+            "as with [..., None]. A mask of entries also works with {multilabel=True}."
+        )
+    return "Give one for each row." if len(shape) == 1 else "Give one for each row, or for each item on the first axis."
 
 
 def check_row_order(index: Any, other: Any, what: str) -> None:

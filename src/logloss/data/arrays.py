@@ -8,8 +8,9 @@ import numpy as np
 
 from logloss.backends.halves import BFLOAT16, widen
 from logloss.core.errors import InputError
-from logloss.data.blocks import Array, Rows, converted, from_tensor
+from logloss.data.blocks import Array, Rows, converted
 from logloss.data.codes import Coded, as_objects, encode, encode_objects
+from logloss.data.tensors import from_tensor
 
 NATIVE = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
 
@@ -83,7 +84,7 @@ def read_numpy(array: Array, keys: bool = False) -> Data:
         return Data(array.reshape(-1, array.shape[-1]), array.shape)
     if array.dtype.name == "bfloat16" and not masked:
         array = array.view(BFLOAT16)
-    rows = from_tensor(array, native, readable=not masked and array.dtype in (BFLOAT16, np.float16))
+    rows = from_tensor(array, native, readable=not masked and array.dtype in (BFLOAT16, np.float16, *NATIVE))
     return Data(rows, array.shape, epsilon=epsilon_of(array.dtype))
 
 

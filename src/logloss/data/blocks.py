@@ -81,7 +81,11 @@ def repeated(rows: Rows, times: int) -> Rows:
     return converted(Blocks((len(rows) * times, *rows.shape[1:]), rows.dtype, fetch), np.asarray)
 
 
-def slices(count: int, width: int = 1, cells: int = BLOCK_CELLS) -> list[slice]:
+def slices(count: int, width: int = 1, cells: int = BLOCK_CELLS, run: int | None = None) -> list[slice]:
+    """Blocks of rows. Given the rows in a run, no block has rows of two runs."""
+    if run is not None:
+        within = slices(run, width, cells)
+        return [slice(start + own.start, start + own.stop) for start in range(0, count, run) for own in within]
     size = 1 << max(1, cells // max(1, width)).bit_length() - 1  # a power of two, so that smaller blocks nest in larger
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
@@ -144,35 +148,3 @@ def flattened(rows: Rows) -> Rows:
 
     stored = None if isinstance(rows, np.ndarray) or rows.stored is None else functools.partial(items, rows.stored)
     return Blocks((len(rows) * width,), rows.dtype, functools.partial(items, rows.__getitem__), stored)
-
-
-def from_tensor(tensor: Any, to_host: Callable[[Any], Array], readable: bool = False) -> Rows:
-    """Any array that slices as NumPy's do, with all axes but the last made one, as when (batch, sequence) are rows.
-
-    `readable` says that back ends can read its slices as they are. A small one is quicker to convert whole.
-    """
-    shape = (math.prod(tensor.shape[:-1]), tensor.shape[-1]) if tensor.ndim > 2 else tuple(tensor.shape)
-    if math.prod(shape) <= BLOCK_CELLS:
-        return to_host(tensor).reshape(shape)
-
-    def stored(block: slice) -> Any:
-        return _rows_of(tensor, block.start, block.stop)
-
-    dtype = to_host(stored(slice(0, 0))).dtype
-    return Blocks(shape, dtype, lambda block: to_host(stored(block)), stored if readable else None)
-
-
-def _rows_of(tensor: Any, start: int, stop: int) -> Any:
-    """A view if the rows lie in one sequence, and otherwise a copy of just these rows."""
-    if tensor.ndim <= 2:
-        return tensor[start:stop, ...]
-    xp, length = devices.namespace(tensor), math.prod(tensor.shape[1:-1])
-    if start >= stop:
-        return _rows_of(tensor[0, ...], 0, 0)
-    (first, head), (last, tail) = divmod(start, length), divmod(stop - 1, length)
-    if first == last:
-        return _rows_of(tensor[first, ...], head, tail + 1)
-    if (isinstance(tensor, np.ndarray) and tensor.flags.c_contiguous) or (head, tail + 1) == (0, length):
-        return xp.reshape(tensor[first : last + 1, ...], (-1, tensor.shape[-1]))[head : head + stop - start, ...]
-    bounds = itertools.pairwise([start, (first + 1) * length, last * length, stop])
-    return xp.concat([_rows_of(tensor, *pair) for pair in bounds])

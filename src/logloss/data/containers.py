@@ -9,9 +9,10 @@ import numpy as np
 from logloss.core.errors import InputError
 from logloss.core.extras import engine_of
 from logloss.data.arrays import NATIVE, Data, native, read_numpy, read_sequence
-from logloss.data.blocks import BLOCK_CELLS, from_tensor, side_by_side
+from logloss.data.blocks import BLOCK_CELLS, side_by_side
 from logloss.data.codes import from_dictionary
 from logloss.data.devices import read_jax, read_other, read_torch
+from logloss.data.tensors import from_tensor
 
 Reader = Callable[[Any, bool], Data]
 _READERS: dict[type, Reader] = {}  # remembered, since finding one takes longer than scoring a small batch

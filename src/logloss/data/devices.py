@@ -9,7 +9,7 @@ from logloss.backends import devices
 from logloss.backends.halves import BFLOAT16
 from logloss.core.errors import InputError
 from logloss.data.arrays import Data, epsilon_of, native, read_numpy
-from logloss.data.blocks import from_tensor
+from logloss.data.tensors import from_tensor
 
 
 def read_torch(tensor: Any, keys: bool) -> Data:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from logloss.core.class_rules import PADDING, VOID, if_counts
+from logloss.core.class_rules import OF_WHAT_HAPPENED, PADDING, VOID, if_counts
 from logloss.core.errors import Fix, InputError, Option
 from logloss.core.phrases import listed
 from logloss.core.tolerances import RANGE_SLACK
@@ -13,7 +13,7 @@ from logloss.data.blocks import Array, Rows, has_fraction
 from logloss.data.codes import Coded, as_objects
 from logloss.data.counts import is_count, not_a_count
 from logloss.data.predictions import Predictions
-from logloss.data.scales import what_values_are
+from logloss.data.scales import what_positives_are, what_values_are
 
 _NEARBY_VALUES = 2**14
 
@@ -21,7 +21,9 @@ _NEARBY_VALUES = 2**14
 def describe(batch: Batch, predictions: Predictions, row: int) -> InputError:
     if predictions.scale == "probabilities" and _all_whole(predictions) and predictions.has_soft_truth():
         return swapped_arguments()
-    error = _truth_fault(predictions, row, _given(batch.truth.rows, row)) or _value_fault(predictions, row)
+    error = _truth_fault(predictions, row, _given(batch.truth.rows, row))
+    if error is None and (error := _value_fault(predictions, row)) is not None and batch.shifted:
+        error.problem += " This row's predictions lie one position before it."
     if error is None and batch.counts is not None and not is_count(count := batch.counts[row : row + 1])[0]:
         error = not_a_count("The count", count[0], row)
     if error is None:
@@ -79,6 +81,11 @@ def _unknown_label(predictions: Predictions, label: Any) -> InputError:
                 ignore=VOID,
             ),
         )
+    if predictions.width == 1 and predictions.scale == "log_proba":
+        return InputError(
+            f"The label {label!r:.60} is neither of the two classes that a single column stands for ({classes}).",
+            OF_WHAT_HAPPENED,
+        )
     if predictions.width == 1:
         return InputError(
             f"The label {label!r:.60} is neither of the two classes that a single column stands for ({classes}).",
@@ -107,12 +114,22 @@ def _value_fault(predictions: Predictions, row: int) -> InputError | None:
         columns = np.flatnonzero(wrong & counted)
         if len(columns) == 0:
             return None
-        what = "logit" if predictions.scale == "logits" else "probability"
+        what = {"logits": "logit", "log_proba": "log-probability"}.get(predictions.scale, "probability")
         of = "" if predictions.width == 1 else f" of class {predictions.classes.names[columns[0]]!r:.40}"
         return f"The {what}{of} is {_shown(given[columns[0]])}"
 
     if fault := first(np.isnan(values)):
+        if not predictions.classes.are_known:
+            return InputError(f"{fault}.", Fix("If it is padding or a text's first token, leave it out with {mask=}."))
         return InputError(f"{fault}.", "Drop such rows, or find out why the model gave no number.")
+    if predictions.scale == "log_proba":
+        if fault := first(values > RANGE_SLACK):
+            return InputError(f"{fault}, above 0.", what_positives_are(_nearby(predictions, row), predictions.classes))
+        if predictions.form != "multilabel" and (total := np.exp(values).sum()) > 1 + predictions.slack:
+            fix = Fix("Pass {logits=True} in place of {log_proba=True} to rescale each row, as softmax does.")
+            either = Fix("{} If each column is its own yes/no outcome, add {multilabel=True} instead.", fix)
+            return InputError(f"The probabilities sum to {total:.6g}, which is more than 1.", either)
+        return None
     if predictions.scale == "logits":
         every = predictions.form != "multilabel" and predictions.width > 1 and np.isneginf(values).all()
         return InputError("Every logit is -inf, so no class is possible.") if every else None
@@ -140,11 +157,15 @@ def _value_fault(predictions: Predictions, row: int) -> InputError | None:
 
 
 def _scale_hint(predictions: Predictions, row: int) -> str:
-    """What values outside [0, 1] are, going by the rows around this one."""
+    return what_values_are(_nearby(predictions, row), predictions.form in ("labelled", "distribution"))
+
+
+def _nearby(predictions: Predictions, row: int) -> Array:
+    """The values of the rows around this one, with NaN for entries that are ignored."""
     rows = max(2, _NEARBY_VALUES // predictions.width)
     near = predictions.part(slice(max(row - rows // 2, 0), row + rows // 2)).without_ignored()
     counted = near.truth[:] != near.ignore if near.form == "multilabel" else np.True_
-    return what_values_are(np.where(counted, near.values[:], np.nan), near.form in ("labelled", "distribution"))
+    return np.where(counted, near.values[:], np.nan)
 
 
 def _all_whole(predictions: Predictions) -> bool:

@@ -1,12 +1,16 @@
 """Read `by=` and `cluster=`: one key for each row, or several."""
 
+import math
+import secrets
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logloss.core.errors import Fix, InputError, Option
-from logloss.data.alignment import per_row
+from logloss.data.alignment import as_column, broadcasts, per_row
+from logloss.data.axes import Axes
+from logloss.data.blocks import Rows, repeated
 from logloss.data.codes import Coded, encode
 from logloss.data.containers import frame_columns, is_frame, read
 
@@ -16,16 +20,28 @@ class Keys(NamedTuple):
 
     names: tuple[str, ...]
     columns: tuple[Coded, ...]
+    own: bool = False  # The keys number this batch's texts or images, and mean nothing in another batch.
 
 
 NO_KEYS = Keys((), ())
 
 
-def read_keys(given: Any, shape: tuple[int, ...], index: Any, option: str) -> Keys:
-    if given is None:
+def read_clusters(given: Any, axes: Axes, index: Any) -> Keys:
+    """Tokens of a text and pixels of an image are not independent, so by default each of those is a cluster."""
+    if given is not None or len(axes.rows) == 1:
+        return read_keys(given, axes, index, "cluster")
+    return own_clusters(repeated(np.arange(axes.rows[0]), math.prod(axes.rows[1:])), axes.rows[0])
+
+
+def own_clusters(numbers: Rows, count: int) -> Keys:
+    return Keys(("cluster",), (Coded(numbers, secrets.randbits(62) + np.arange(count)),), own=True)
+
+
+def read_keys(given: Any, axes: Axes, index: Any, option: str) -> Keys:
+    if given is None or given is False:
         return NO_KEYS
     names, columns = [], []
-    named = _named_columns(given, shape)
+    named = _named_columns(given, axes.rows)
     for position, (name, column) in enumerate(named):
         if isinstance(column, str):
             raise InputError(
@@ -35,7 +51,8 @@ def read_keys(given: Any, shape: tuple[int, ...], index: Any, option: str) -> Ke
         data = read(column, keys=True)
         name = data.names[0] if name is None and data.names else name
         names.append(str(name) if name is not None else option if len(named) == 1 else f"{option}_{position}")
-        columns.append(encode(per_row(data, shape, index, "keys")))
+        distinct = data._replace(rows=encode(as_column(data.rows)))  # There are fewer before they are broadcast.
+        columns.append(per_row(distinct, axes, index, "keys"))
     unique = [name if names.count(name) == 1 else f"{name}_{position}" for position, name in enumerate(names)]
     return Keys(tuple(unique), tuple(columns))
 
@@ -54,6 +71,13 @@ def _named_columns(given: Any, shape: tuple[int, ...]) -> list[tuple[Hashable, A
         and not isinstance(given[0], str | bytes)
     ):
         keys_of_rows = isinstance(given[0], tuple) and len(given) == shape[0]
-        if not keys_of_rows and getattr(given[0], "ndim", None) != 0 and (len(given), len(given[0])) != shape:
+        if not keys_of_rows and getattr(given[0], "ndim", None) != 0 and not _is_nested_like(given, shape):
             return [(None, column) for column in given]
     return [(None, given)]
+
+
+def _is_nested_like(given: Any, shape: tuple[int, ...]) -> bool:
+    """Whether nested lists are one key in the rows' shape, or in one that broadcasts, as against a list of keys."""
+    nested = (len(given), *np.shape(given[0]))
+    is_list_of_one = nested == (1, shape[0]) != shape
+    return len(nested) == len(shape) and broadcasts(nested, shape) and not is_list_of_one

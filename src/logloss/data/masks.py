@@ -1,30 +1,43 @@
 """Leave rows out by giving them a truth that is ignored, so that nothing later needs to know of masks."""
 
+import functools
 import math
 
 import numpy as np
 
 from logloss.core.errors import Fix, InputError
 from logloss.data.arrays import Data
-from logloss.data.blocks import Array, Rows, converted, first_row
+from logloss.data.blocks import Array, Rows, converted, first_row, flattened
 from logloss.data.codes import Coded, as_objects, from_dictionary
 
 LEFT_OUT = -(2**60)  # This label is always ignored. It is exact in every float type that the kernels read.
 
 
-def kept_rows(mask: Rows | None, counts: Rows | None) -> Rows | None:
-    """Whether each row counts, or None if all do. A row with a count of 0 is as good as absent."""
-    if mask is not None and mask.dtype != bool:
-        row = first_row(mask, lambda block: (block != 0) & (block != 1))
-        if row is not None:
+def checked_mask(mask: Rows) -> Rows:
+    """Of rows, or of the entries of multilabel rows."""
+    flat = flattened(mask)
+    if mask.dtype != bool and (at := first_row(flat, lambda block: (block != 0) & (block != 1))) is not None:
+        value = flat[at : at + 1][0]
+        if value < -1000:
+            fix = Fix("If that is an additive attention mask, pass mask == 0.")
+        else:
             fix = Fix("Give {mask=} only true and false, or 1 and 0. Other numbers belong in {sample_weight=}.")
-            raise InputError(f"The mask is {mask[row : row + 1][0]}.", fix, row)
-    marks = [rows for rows in (mask, counts) if rows is not None and first_row(rows, np.logical_not) is not None]
-    return converted(marks[0], np.logical_and, marks[-1]) if marks else None
+        raise InputError(f"The mask is {value}.", fix, at * len(mask) // len(flat))
+    return mask
+
+
+def kept_rows(*marks: Rows | None) -> Rows | None:
+    """Whether each row is true in all the marks, or None if every row is. A count of 0 is as good as false."""
+    some = [rows for rows in marks if rows is not None and first_row(rows, np.logical_not) is not None]
+    return converted(some[0], _all_of, *some[1:]) if some else None
+
+
+def _all_of(first: Array, *others: Array) -> Array:
+    return functools.reduce(np.logical_and, others, first.astype(np.bool_, copy=False))
 
 
 def with_filler(truth: Data, kept: Rows, filler: float) -> Data:
-    """The truth, with `filler` in the rows that are not kept."""
+    """The truth, with `filler` in the rows, or the entries, that are not kept."""
     rows = truth.rows
     if isinstance(rows, Coded):
         levels = np.fromiter([*as_objects(rows.levels), None if math.isnan(filler) else filler], object)
@@ -39,6 +52,6 @@ def _filled(rows: Rows, kept: Rows, filler: float) -> Rows:
     wide = np.int64(filler) if is_whole else np.float64(filler)
 
     def fill(block: Array, keep: Array) -> Array:
-        return np.where(keep if block.ndim == 1 else keep[:, None], block, wide)
+        return np.where(keep if block.ndim == keep.ndim else keep[:, None], block, wide)
 
     return converted(rows, fill, kept)

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from logloss.backends.interface import Form, Scale
-from logloss.core.classes import Classes
+from logloss.core.classes import Classes, truth_in_part
 from logloss.core.conventions import Convention
 from logloss.core.pairing import column_order
 from logloss.core.spec import Spec, convention_of
@@ -37,6 +37,8 @@ class Predictions:
         convention: The tool whose number is wanted, if it is not ours.
         epsilon: That of the values' float type as given.
         counts: How many identical rows each stands for.
+        lengths: Each row's size, if the loss is divided by those. Ignored rows have 0.
+        skips_entries: Whether single entries of multilabel rows are left out. A row then weighs its share of the rest.
     """
 
     truth: Rows
@@ -52,6 +54,8 @@ class Predictions:
     convention: Convention | None
     epsilon: float
     counts: Rows | None = None
+    lengths: Rows | None = None
+    skips_entries: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -68,7 +72,8 @@ class Predictions:
     @property
     def divides_by_rows(self) -> bool:
         """Whether a weighted mean is to be taken as some tools take it, over the row count."""
-        counts_rows = self.convention.counts_rows if self.convention else "never"
+        has_own_divisor = self.lengths is not None or self.skips_entries
+        counts_rows = self.convention.counts_rows if self.convention and not has_own_divisor else "never"
         return counts_rows == "always" or (counts_rows == "binary" and self.form in ("binary", "multilabel"))
 
     def has_soft_truth(self) -> bool:
@@ -83,18 +88,27 @@ class Predictions:
 
     def part(self, rows: slice | Array) -> "Predictions":
         """Some of the rows, as plain arrays."""
-        weights, counts = (None if each is None else take(each, rows) for each in (self.weights, self.counts))
+        columns = (self.weights, self.counts, self.lengths)
+        weights, counts, lengths = (None if each is None else take(each, rows) for each in columns)
         truth, values = take(self.truth, rows), take(self.values, rows)
-        return replace(self, truth=truth, values=values, weights=weights, counts=counts)
+        return replace(self, truth=truth, values=values, weights=weights, counts=counts, lengths=lengths)
+
+    def total_length(self) -> float | None:
+        """The weighted sum of the rows' lengths, if they have any."""
+        if self.lengths is None:
+            return None
+        weights = () if self.weights is None else (self.weights,)
+        weighted = converted(self.lengths, lambda size, weight=1.0: np.where(size == 0, 0.0, weight) * size, *weights)
+        return math.fsum(block.sum() for block in each_block(weighted))
 
     def counted_rows(self) -> int:
         """How many rows those that are not ignored stand for."""
         if self.counts is None:
             return len(self.kept())
-        kept = converted(self.truth, self._is_kept)
+        kept = converted(self.truth, self.is_kept)
         return sum(int(self.counts[rows].sum(where=kept[rows])) for rows in slices(len(self)))
 
-    def _is_kept(self, truth: Array) -> Array:
+    def is_kept(self, truth: Array) -> Array:
         kept: Array = np.ones(len(truth), np.bool_) if self.ignore is None else truth != self.ignore
         return kept if kept.ndim == 1 else np.asarray(kept.any(axis=1))
 
@@ -102,7 +116,7 @@ class Predictions:
         """The positions of the rows that are not wholly ignored."""
         if self.ignore is None or not len(self):
             return np.arange(len(self))
-        return np.flatnonzero(np.concatenate(list(map(self._is_kept, each_block(self.truth)))))
+        return np.flatnonzero(np.concatenate(list(map(self.is_kept, each_block(self.truth)))))
 
     def without_ignored(self) -> "Predictions":
         """The rows that count, as plain arrays."""
@@ -154,6 +168,7 @@ def concatenate(parts: Sequence[Predictions]) -> Predictions:
         values=np.concatenate([part.values[:] for part in parts]),
         weights=ones_where_absent([part.weights for part in parts]),
         counts=ones_where_absent([part.counts for part in parts]),
+        lengths=ones_where_absent([part.lengths for part in parts]),
         form=last.form if same_form else "distribution",
         soft=any(part.soft for part in parts),
     )
@@ -165,29 +180,35 @@ def predictions_of(batch: Batch, model: int, spec: Spec, *, trusting: bool) -> P
     Scoring then refuses any row that belies this, and the batch must be read again without it.
     """
     options, classes, data = spec.options, spec.classes[model], batch.models[model]
+    if batch.has_truth != classes.are_known:
+        raise truth_in_part()
     values, width = data.numbers("The prediction"), math.prod(data.shape[1:])
     if (order := column_order(data.names, width, classes)) is not None:
         values = converted(values, lambda block: block[:, order])
     is_matrix = not batch.has_labels or (options.get("multilabel") and width > 1)
     truth = (encode_matrix if is_matrix else encode_column)(batch, width, classes, options, trusting)
-    scale: Scale = "logits" if options.get("logits") else "probabilities"
+    scale: Scale = "logits" if options.get("logits") else "log_proba" if options.get("log_proba") else "probabilities"
     if scale == "probabilities" and options.get("renormalize") and width > 1:
         scale = "scores"
     convention, epsilon, eps = convention_of(options), data.epsilon or epsilon_of(values.dtype), options.get("eps")
     if eps is None and convention and scale == "probabilities":
         eps = convention.eps(epsilon, truth.form in ("binary", "multilabel"))
     elif eps is None:
-        eps = 0.0 if scale == "logits" else DEFAULT_EPS
+        eps = 0.0 if scale in ("logits", "log_proba") else DEFAULT_EPS
     rows, by_class = truth.rows, None
     if (class_weight := options.get("class_weight")) is not None:
         by_column = weights_by_column(class_weight, truth.classes)
         is_shared = truth.soft or rows.ndim == 2
         rows, by_class = weigh_shares(rows, by_column) if is_shared else (rows, weigh_labels(rows, by_column))
     counts = None if batch.counts is None else checked_counts(batch.counts)
-    return Predictions(
+    may_skip = batch.masks_entries or options.get("ignore") is not None
+    skips_entries, kept_share = truth.form == "multilabel" and may_skip, None
+    if skips_entries and truth.ignore is not None:
+        kept_share = converted(rows, lambda block: np.count_nonzero(block != truth.ignore, axis=1) / width)
+    predictions = Predictions(
         truth=rows,
         values=values,
-        weights=_product(batch.weights, by_class, counts),
+        weights=_product(batch.weights, by_class, counts, kept_share),
         counts=counts,
         form=truth.form,
         scale=scale,
@@ -198,7 +219,11 @@ def predictions_of(batch: Batch, model: int, spec: Spec, *, trusting: bool) -> P
         classes=truth.classes,
         convention=convention,
         epsilon=epsilon,
+        skips_entries=skips_entries,
     )
+    if batch.lengths is not None:
+        predictions.lengths = batch.lengths.of_rows(converted(rows, predictions.is_kept))
+    return predictions
 
 
 def _product(*factors: Rows | None) -> Rows | None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from logloss.core.classes import Classes
 from logloss.core.errors import Fix
 from logloss.data.blocks import Array
 
@@ -10,7 +11,10 @@ _ROUNDING = 0.02
 
 _LOGITS = Fix("If they are logits, pass {logits=True}.")
 _PERCENTAGES = "If they are percentages, divide them by 100."
-_LOGARITHMS = "If they are log-probabilities, take the exponential of each."
+_LOGARITHMS = Fix(
+    "If they are log-probabilities of the positive class, pass {log_proba=True}; if of what happened, "
+    "give None as the truth as well, or name a table's column with {loglik=}."
+)
 _AMERICAN = "These look like American odds: take 100 / (x + 100) of those above 0, and x / (x - 100) of those below"
 
 
@@ -32,9 +36,28 @@ def what_values_are(values: Array, share_a_row: bool) -> str:
     return _of_rows(values, known) if share_a_row else _of_single_values(known)
 
 
+def what_positives_are(values: Array, classes: Classes) -> str:
+    """Advice on values that were given as log-probabilities, of which some are above 0."""
+    known = values[~np.isnan(values)]
+    if not classes.are_known:
+        if known.min() < 0:
+            return "If they are logits, take the log-softmax over all the classes before picking out each row's own."
+        return "If they are losses, negate them." + " If they are probabilities, take their logarithms." * bool(
+            known.max() <= 1
+        )
+    logits = Fix("If they are logits, pass {logits=True} in place of {log_proba=True}.")
+    is_in_range = known.min() >= 0 and known.max() <= 1
+    return Fix("If they are probabilities, leave out {log_proba=True}. {}", logits) if is_in_range else logits
+
+
 def _of_rows(rows: Array, known: Array) -> str:
-    if known.min() < 0:  # The softmax of log-probabilities gives back the probabilities.
-        return Fix("If these are logits, or the log-probabilities of every class, pass {logits=True}.")
+    if known.min() < 0:
+        sums = np.exp(rows).sum(axis=1)
+        if (sums > 1 + _ROUNDING).any():
+            return _LOGITS
+        # Softmax would share out what is missing from a row, such as all but an API's likeliest tokens.
+        certain = np.allclose(sums, 1, atol=_ROUNDING)
+        return Fix("If they are log-probabilities, pass {log_proba=True}.{}", "" if certain else Fix(" {}", _LOGITS))
     if np.allclose(rows.sum(axis=1), 100, atol=100 * _ROUNDING):
         return Fix("These look like percentages: divide them by 100, or pass {renormalize=True}.")
     margins = (1 / rows).sum(axis=1) - 1

@@ -43,6 +43,8 @@ def read_options(options: Options) -> tuple[Options, PerRow]:
         plain[name] = plain_labels(plain[name])
     if "pos_label" in plain:
         (plain["pos_label"],) = plain_labels([plain["pos_label"]])
+    if "axis" in plain:
+        plain["axis"] = int(plain["axis"])
     if "class_weight" in plain:
         plain["class_weight"] = read_class_weight(plain["class_weight"])
     return cast(Options, plain), per_row
@@ -60,8 +62,8 @@ def plain_labels(labels: Any) -> list[Any]:
 def evidence_of(batch: Batch, options: Options, *, peek: bool) -> list[Evidence]:
     """What a batch shows about each model's classes. With `peek`, only the first rows of numeric truth are read."""
     shapes = [(math.prod(model.shape[1:]), model.names) for model in batch.models]
-    if batch.trials is not None:
-        return [Evidence(*shape, labels=(0, 1)) for shape in shapes]
+    if batch.trials is not None or not batch.has_truth:
+        return [Evidence(*shape, labels=(0, 1), has_truth=batch.has_truth) for shape in shapes]
     if not batch.has_labels:
         return [Evidence(*shape, truth_width=batch.truth.shape[1], truth_names=batch.truth.names) for shape in shapes]
     rows = batch.truth.rows
@@ -73,7 +75,10 @@ def evidence_of(batch: Batch, options: Options, *, peek: bool) -> list[Evidence]
         soft = any(map(is_fraction, labels)) or (not peek and has_fraction(rows, batch.ignored_number(options)))
         labels = labels if peek or soft else _present(batch, options)
     order = tuple(as_objects(rows.levels)) if isinstance(rows, Coded) and rows.ordered else None
-    return [Evidence(width, names, tuple(labels[: width + SPARE_LABELS]), soft, order) for width, names in shapes]
+    return [
+        Evidence(width, names, tuple(labels[: width + SPARE_LABELS]), soft, order, many_axes=len(batch.shape) > 1)
+        for width, names in shapes
+    ]
 
 
 def labels_among(values: Iterable[Any], options: Options) -> list[Any]:

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from rich.console import Console, RenderableType
 
 from logloss.core.phrases import count, label, number, p_text, percent, safe, share, span
@@ -51,13 +52,15 @@ def _summary(summary: Summary) -> RenderableType:
     if not math.isnan(summary.skill):
         skill += f" (1 - log loss / baseline; the normalized entropy is {number(summary.normalized_entropy, 4)})"
     has_rates = not math.isnan(summary.predicted)
+    baseline = f"{number(summary.baseline)} (always predicting the class frequencies)"
     figures = [
         ("log loss", number(summary.log_loss)),
         ("95% interval", span(summary.interval)),
-        ("baseline", f"{number(summary.baseline)} (always predicting the class frequencies)"),
-        ("skill", skill),
+        *(_as_perplexity(summary) if summary.sequences else []),
+        *([("baseline", baseline), ("skill", skill)] if summary.by_class else []),
         *[("positives", f"{share(summary.predicted)} predicted, {share(summary.observed)} observed")] * has_rates,
         ("rows", rows),
+        *([] if math.isnan(summary.length) else [("length", f"{summary.length:,.12g}, which the loss is divided by")]),
         ("clipped", count(summary.clipped, "row")),
         *([("dropped", f"{count(summary.dropped, 'row')} with missing values")] if summary.dropped else []),
     ]
@@ -66,7 +69,8 @@ def _summary(summary: Summary) -> RenderableType:
         ([label(name), number(loss)] for name, loss in summary.shown_classes()),
     )
     groups = _summarized_groups(summary, has_rates)
-    return stacked(_columns(summary.columns), facts(figures), classes, groups, _notes(summary.notes))
+    shown_classes = None if summary.sequences else classes  # Token ids say little.
+    return stacked(_columns(summary.columns), facts(figures), shown_classes, groups, _notes(summary.notes))
 
 
 def _summarized_groups(summary: Summary, has_rates: bool) -> RenderableType | None:
@@ -74,11 +78,20 @@ def _summarized_groups(summary: Summary, has_rates: bool) -> RenderableType | No
         return None
     header = [_heading(", ".join(summary.by), len(some), len(summary.groups)), "rows", "log loss", "95% interval"]
     rows = (
-        [label(key), f"{g.rows:,}", number(g.log_loss), span(g.interval), number(g.baseline, 4), percent(g.skill)]
+        [label(key), f"{g.rows:,}", number(g.log_loss), span(g.interval)]
+        + ([number(g.perplexity)] if summary.sequences else [number(g.baseline, 4), percent(g.skill)])
         + [share(g.predicted), share(g.observed)] * has_rates
         for key, g in some
     )
-    return table([*header, "baseline", "skill", *["predicted", "observed"] * has_rates], rows)
+    header += ["perplexity"] if summary.sequences else ["baseline", "skill"]  # A text is no baseline for itself.
+    return table([*header, *["predicted", "observed"] * has_rates], rows)
+
+
+def _as_perplexity(summary: Summary) -> list[tuple[str, str]]:
+    with np.errstate(over="ignore"):  # A whole text's loss can be that large.
+        low, high = np.exp(summary.interval).tolist()
+    interval = "" if math.isnan(low) else f" (95% interval {span((low, high))})"
+    return [("perplexity", number(summary.perplexity) + interval), ("bits", number(summary.bits))]
 
 
 def _comparison(comparison: "Comparison") -> RenderableType:

@@ -52,8 +52,8 @@ class Scores(NamedTuple):
 class Block:
     """A run of a batch's rows that has just been checked and scored, and is still in the processor's cache.
 
-    `batch`, `models` and `groupings` cover the whole batch, and `rows` says which part this is. `weights`, `counts`
-    and `scores` cover only that part. The weights are all that the rows weigh, as in `Predictions`.
+    `batch`, `models` and `groupings` cover the whole batch, and `rows` says which part this is. The other fields
+    cover only that part. The weights are all that the rows weigh, as in `Predictions`.
     """
 
     batch: Batch
@@ -63,6 +63,7 @@ class Block:
     weights: Array | None
     counts: Array | None
     scores: list[Scores]
+    lengths: Array | None = None
 
 
 class Accumulator(abc.ABC):

@@ -14,11 +14,13 @@ from logloss.backends.interface import InvalidRow, Totals
 from logloss.backends.threads import in_parallel
 from logloss.core.errors import InputError, about_model
 from logloss.core.spec import Spec
+from logloss.data.axes import two_axes
 from logloss.data.batch import Batch, swapped_arguments
 from logloss.data.blocks import BLOCK_CELLS
 from logloss.data.counts import mean_of_trials, split_trials
 from logloss.data.faults import describe
 from logloss.data.predictions import Predictions, predictions_of
+from logloss.data.shift import move_down
 from logloss.scoring.accumulator import Accumulator, AccumulatorType, Block, Groupings, Scores, State
 from logloss.scoring.losses import blocks_of, most_threads, score_block, total
 from logloss.scoring.total import Total
@@ -35,9 +37,21 @@ class _Refused(Exception):
 
 
 def score_batch(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batch) -> State:
-    """The state of one batch's rows. Its truth is first taken on trust, and read in full only if a row is refused."""
-    if batch.trials is not None:
-        return _score_trials(spec, accumulators, batch)
+    """The state of one batch's rows. Errors and each row's loss are placed where the row's truth is."""
+    if batch.open_shape and (accumulators or batch.out is not None):
+        raise two_axes(batch.open_shape)
+    try:
+        state = (_score_rows if batch.trials is None else _score_trials)(spec, accumulators, batch)
+    except InputError as error:
+        error.row, error.item_shape = None if error.row is None else error.row + batch.shifted, batch.shape[1:]
+        raise
+    if batch.shifted and batch.out is not None:
+        move_down(batch.out)
+    return state
+
+
+def _score_rows(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batch) -> State:
+    """The truth is first taken on trust, and read in full only if a row is refused."""
     backends.expect(len(batch), sum(math.prod(model.shape) for model in batch.models))
     for trusting in (True, False):
         models = tuple(_predictions(batch, model, spec, trusting) for model in range(len(batch.models)))
@@ -55,7 +69,7 @@ def score_batch(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batc
 def _score_trials(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batch) -> State:
     split = split_trials(batch, spec.options)
     try:
-        state = score_batch(dataclasses.replace(spec, options={**spec.options, "ignore": None}), accumulators, split)
+        state = _score_rows(dataclasses.replace(spec, options={**spec.options, "ignore": None}), accumulators, split)
     except InputError as error:
         error.row = error.row and error.row // 2
         raise
@@ -85,8 +99,9 @@ def _score(
             scores = [
                 _scoring(model, _scores, each, rows, None if model else batch.out) for model, each in enumerate(models)
             ]
-            weights, counts = (None if each is None else each[rows] for each in (models[0].weights, models[0].counts))
-            block = Block(batch, models, groupings, rows, weights, counts, scores)
+            columns = (models[0].weights, models[0].counts, models[0].lengths)
+            weights, counts, lengths = (None if each is None else each[rows] for each in columns)
+            block = Block(batch, models, groupings, rows, weights, counts, scores, lengths)
             sums.append([score.totals for score in scores])
             for accumulator in own:
                 accumulator.update(block)

@@ -10,6 +10,7 @@ from logloss.backends.interface import InvalidRow, Totals
 from logloss.backends.threads import in_parallel
 from logloss.data.blocks import BLOCK_CELLS, Array, flattened, in_place, is_converted, is_on_device, slices
 from logloss.data.predictions import Predictions
+from logloss.data.tensors import Tensor
 from logloss.data.truth import IGNORED
 from logloss.scoring.emulation import emulate
 
@@ -52,12 +53,13 @@ def converts(predictions: Predictions) -> bool:
 
 
 def blocks_of(predictions: Predictions, cells: int = TASK_CELLS) -> list[slice]:
+    run = predictions.values.run if isinstance(predictions.values, Tensor) else None
     if converts(predictions) and not is_on_device(predictions.values):
-        return slices(len(predictions), predictions.width, min(cells, BLOCK_CELLS))
+        return slices(len(predictions), predictions.width, min(cells, BLOCK_CELLS), run)
     if is_converted(predictions.truth) or is_converted(predictions.weights):
         cells = min(cells, BLOCK_CELLS * predictions.width)
     least = backends.current().least_rows(in_place(predictions.values, slice(0, 2)), predictions.scale)
-    return slices(len(predictions), predictions.width, max(cells, least * predictions.width))
+    return slices(len(predictions), predictions.width, max(cells, least * predictions.width), run)
 
 
 def most_threads(predictions: Predictions) -> int:

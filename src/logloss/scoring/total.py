@@ -22,6 +22,7 @@ class Total(NamedTuple):
         certain: Whether every probability is 0 or 1.
         soft: Whether some truth is a fraction. It is looked for only where the probabilities are certain.
         other_loss: If it is in doubt which class a single column refers to, the summed loss were it the other.
+        length: The weighted sum of the rows' lengths, if the loss is divided by that.
     """
 
     sums: Totals
@@ -29,15 +30,24 @@ class Total(NamedTuple):
     certain: bool
     soft: bool
     other_loss: float
+    length: float | None = None
 
     @classmethod
     def of(cls, predictions: Predictions, sums: Totals) -> "Total":
         certain = predictions.are_certain()
         sums = sums if predictions.counts is None else sums._replace(rows=predictions.counted_rows())
         other_loss = total(predictions.reordered([1, 0])).loss if predictions.classes.doubtful else math.nan
-        return cls(sums, predictions.divides_by_rows, certain, certain and predictions.has_soft_truth(), other_loss)
+        soft = certain and predictions.has_soft_truth()
+        return cls(sums, predictions.divides_by_rows, certain, soft, other_loss, predictions.total_length())
+
+    @property
+    def divisor(self) -> float:
+        """What the summed loss is divided by."""
+        return self.sums.rows if self.divides_by_rows else self.sums.weight if self.length is None else self.length
 
     def merge(self, other: "Total") -> "Total":
+        if (self.length is None) != (other.length is None):
+            raise InputError("One batch has lengths, and another has none.", Fix("Give every batch its {length=}."))
         if self.divides_by_rows != other.divides_by_rows:
             raise InputError("One batch has a single column of predictions, and another has several.")
         sums = Totals.of([self.sums, other.sums])
@@ -47,7 +57,8 @@ class Total(NamedTuple):
                 weight_terms=_two_terms(sums.weight, *sums.weight_terms),
             )
         certain, soft = self.certain and other.certain, self.soft or other.soft
-        return Total(sums, self.divides_by_rows, certain, soft, self.other_loss + other.other_loss)
+        length = None if self.length is None or other.length is None else self.length + other.length
+        return Total(sums, self.divides_by_rows, certain, soft, self.other_loss + other.other_loss, length)
 
     def check(self, classes: Classes) -> None:
         """Refuse what no one batch could show to be a mistake."""
@@ -69,10 +80,10 @@ class Total(NamedTuple):
         return loss
 
     def mean(self) -> float:
-        divisor = self.sums.rows if self.divides_by_rows else self.sums.weight
-        if self.sums.rows and not 0 < divisor < math.inf:
-            raise InputError(f"The weights sum to {divisor:g}, but a mean needs a positive, finite total.")
-        return self.sum() / divisor
+        if self.sums.rows and not 0 < self.divisor < math.inf:
+            what = "weights" if self.length is None else "lengths"
+            raise InputError(f"The {what} sum to {self.divisor:g}, but a mean needs a positive, finite total.")
+        return self.sum() / self.divisor
 
 
 def _two_terms(rounded: float, *terms: float) -> tuple[float, float]:

@@ -9,7 +9,8 @@ from logloss.core.class_rules import ARRAYS, Evidence, Policy
 from logloss.core.errors import Fix, InputError
 from logloss.core.extras import engine_of
 from logloss.core.options import Options, PerRow
-from logloss.data.batch import Batch, read_batch
+from logloss.data.arguments import read_batch
+from logloss.data.batch import Batch
 from logloss.data.codes import Coded
 from logloss.data.truth import evidence_of
 from logloss.scoring.accumulator import State
@@ -44,6 +45,8 @@ class ArraySource:
         """Have a run put each row's loss in `out`."""
         if self.batch is None:
             return
+        if isinstance(out, np.ndarray) and out.shape == self.batch.shape and out.flags.c_contiguous:
+            out = out.reshape(-1)
         if not (
             isinstance(out, np.ndarray)
             and (out.shape, out.dtype) == ((len(self.batch),), float)
@@ -74,7 +77,7 @@ class ArraySource:
 def name_model(error: InputError, models: Sequence[Hashable]) -> None:
     """Say which model an error is about, if there are several."""
     if len(models) > 1 and error.model is not None and error.place is None:
-        error.place = f"Model {models[error.model]!r}" + ("" if error.row is None else f", row {error.row}")
+        error.place = f"Model {models[error.model]!r}" + ("" if error.row is None else f", row {error.index}")
 
 
 def array_source(

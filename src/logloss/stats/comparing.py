@@ -89,7 +89,7 @@ class Comparing(Accumulator):
         whole = differences_of(sums, self._pairs, by_rows, grouped=False)
         grouped = differences_of(sums, self._pairs, by_rows, grouped=True) if sums[0].by else None
         tests = Tests(names, self._reference, whole, grouped, sums[0].by)
-        divisor = total.sums.rows if by_rows else total.sums.weight
+        divisor = total.divisor
         clip_note = _clip_note(names, whole.loss[:, 0], self._pairs.clip_effects / divisor)
         notes = (*filter(None, [clip_note, _rescale_note(tests)]), *_notes_on_models(names, summaries))
         return tests.comparison(notes, ["But the clip decides the winner."] * bool(clip_note))

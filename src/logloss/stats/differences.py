@@ -153,6 +153,7 @@ def differences_of(models: Sequence[LossSums], paired: PairedSums, divides_by_ro
     rows, weight = groups.moments()[:2]
     divisor = rows if divides_by_rows else np.where(weight > 0, weight, np.nan)
     loss = np.array([by_group(own.moments, U) for own in models]) / divisor
+    per_length = by_group(models[0].unsized, W) / weight if models[0].unsized.result() else np.ones(len(groups))
     shape = (len(paired.moments), len(groups))
     mean, same, spreads = np.empty(shape), np.zeros(shape, np.bool_), np.full((4, *shape), np.nan)
     for row, (pair, sums) in enumerate(paired.moments.items()):
@@ -165,6 +166,7 @@ def differences_of(models: Sequence[LossSums], paired: PairedSums, divides_by_ro
             spread = spread_of(moments, paired.clusters[pair].result(without), models[0].negative_weights)
             if not paired.soft:
                 gaps, variance = (by_group(paired.swings[pair], field)[own] for field in (W, U))
+                gaps, variance = gaps * per_length[own], variance * per_length[own] ** 2
                 spread = allow_for_rare_rows(spread, moments.moments(), gaps, variance)
             spreads[:, row, own] = spread.scaled((weight / divisor)[own])[:4]
         spreads[0, row] = np.where(same[row], 0.0, np.where(finite, spreads[0, row], np.nan))

@@ -30,7 +30,7 @@ class Evaluation(Accumulator):
     def update(self, block: Block) -> None:
         for model, predictions in enumerate(block.models):
             self.sums[model].update(block, model)
-            if predictions.form != "multilabel":
+            if predictions.form != "multilabel" and block.batch.has_truth:
                 self._samples[model].update(predictions)
 
     def merge(self, other: Self) -> Self:

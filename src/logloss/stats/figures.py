@@ -10,7 +10,7 @@ from logloss.core.classes import Classes
 from logloss.data.blocks import Array
 from logloss.stats.intervals import Spread, interval, spread_of_clusters, spread_of_rows
 from logloss.stats.loss_sums import NO_CLASS, LossSums, positive_column
-from logloss.stats.sums import GroupedSums, Sums, concatenate, positions, weighted_form
+from logloss.stats.sums import NO_LENGTH, GroupedSums, Sums, concatenate, positions, weighted_form
 
 
 class ByClass(NamedTuple):
@@ -30,6 +30,7 @@ class Figures:
     log_loss: Array
     rows: Array
     weight: Array
+    length: Array  # This is NaN unless the loss is per unit of length.
     baseline: Array
     spread: Spread
     low: Array
@@ -39,6 +40,7 @@ class Figures:
     by_class: ByClass
     predicted: Array
     observed: Array
+    sequences: bool
 
 
 def spread_of(moments: Sums, clusters: Sums | None, negative_weights: bool) -> Spread:
@@ -69,7 +71,11 @@ def figures_of(loss_sums: LossSums, classes: Classes, divides_by_rows: bool, gro
         return positions(sums.keys[kept], groups.keys, len(sums))
 
     rows, weight, loss = groups.moments()[:3]
-    divisor = rows if divides_by_rows else np.where(weight > 0, weight, np.nan)
+    counted, length = weight, np.full(len(groups), np.nan)
+    if (unsized := regrouped(loss_sums.unsized)) is not None:
+        cells, weight = unsized, np.bincount(group_of(unsized), unsized.moments()[W], len(groups))
+        counted = length = np.where(np.abs(counted) > 2 * NO_LENGTH * np.abs(weight), counted, 0.0)
+    divisor = rows if divides_by_rows else np.where(counted > 0, counted, np.nan)
     clipped = np.zeros((len(groups), 3))
     if (sums := regrouped(loss_sums.clipped)) is not None:
         clipped[group_of(sums)] = weighted_form(sums.values(), 3)
@@ -90,22 +96,24 @@ def figures_of(loss_sums: LossSums, classes: Classes, divides_by_rows: bool, gro
         positive = by_class.column == positive_column(classes)
         observed = np.bincount(by_class.group[positive], by_class.weight[positive], len(groups))
 
-    spread = spread_of(groups, regrouped(loss_sums.clusters), loss_sums.negative_weights).scaled(weight / divisor)
+    spread = spread_of(groups, regrouped(loss_sums.clusters), loss_sums.negative_weights).scaled(counted / divisor)
     low, high = interval(loss / divisor, spread)
     return Figures(
         groups.keys,
         loss / divisor,
         rows,
         weight,
-        entropy / divisor,
+        length,
+        entropy / divisor if classes.are_known else np.full(len(groups), np.nan),
         spread,
         np.maximum(low, 0.0),
         high,
         clipped[:, ROWS],
         clipped[:, U] / divisor,
-        by_class,
+        by_class if classes.are_known else ByClass(*(column[:0] for column in by_class)),
         predicted / np.where(weight > 0, weight, np.nan),
         observed / np.where(weight > 0, weight, np.nan),
+        loss_sums.sequences,
     )
 
 

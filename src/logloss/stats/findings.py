@@ -62,13 +62,18 @@ def findings_in_sums(
             "The weights are whole numbers, and were read as sampling weights: each row is still one observation.",
             Fix("If a row stands for that many identical rows, pass them as {count=}, which narrows the interval."),
         )
-    lead = figures.spread.units[0] * (summary.log_loss - summary.baseline)
+    lead = figures.spread.units[0] * (summary.log_loss - summary.baseline) * _length_of_row(summary)
     if summary.skill < 0 and lead > _lead_by_luck(1 if sums.multilabel else classes - 1):
         yield Finding(
             "worse_than_baseline",
             f"The loss, {number(summary.log_loss, 4)}, is worse than the {number(summary.baseline, 4)} "
             "of always predicting the class frequencies.",
         )
+
+
+def _length_of_row(summary: Summary) -> float:
+    """What turns the summary's losses into those of a row."""
+    return 1.0 if math.isnan(summary.length) else summary.length / summary.weight
 
 
 def _lead_by_luck(freedom: int) -> float:
@@ -127,12 +132,13 @@ def _evidence(sample: Predictions, other_loss: float) -> float:
 def _swapped_columns(summary: Summary, sample: Predictions) -> Finding | None:
     order = (1, 0) if len(sample.classes.labels) == 2 else best_order(cost_matrix(sample))
     loss = _mean(sample.reordered(order))
-    if loss >= summary.baseline or _evidence(sample, loss) <= _CONVINCING + log_count_like(order):
+    size = _length_of_row(summary)
+    if loss / size >= summary.baseline or _evidence(sample, loss) <= _CONVINCING + log_count_like(order):
         return None
     about = "" if sample.counted_rows() == summary.rows else "about "
     return Finding(
         "swapped_columns",
-        f"The columns look swapped: if {described(order, sample)}, the loss is {about}{number(loss, 3)}, "
+        f"The columns look swapped: if {described(order, sample)}, the loss is {about}{number(loss / size, 3)}, "
         f"not {number(summary.log_loss, 3)}. Nothing was reordered.",
         Fix(
             "If so, pass {pos_label=}.",
@@ -172,7 +178,7 @@ def _without_last_softmax(block: Predictions) -> Iterator[Array]:
     with np.errstate(all="ignore"):
         if block.scale == "logits":
             readings = [values] if block.width == 1 or not (np.abs(values.sum(axis=1) - 1) > slack).any() else []
-        elif values.min() <= 1 / (math.e + max(block.width - 1, 1)) - slack:
+        elif block.scale == "log_proba" or values.min() <= 1 / (math.e + max(block.width - 1, 1)) - slack:
             readings = []
         elif block.width == 1:
             logit = np.log(values / (1.0 - values), dtype=np.float64)

@@ -26,6 +26,7 @@ class LossSums:
 
     Attributes:
         moments: The moments of the losses, by group and class.
+        unsized: If those are per unit of length, the totals by group and class without regard to length.
         shares: For rows of no one class, by group: each class's weight, then its loss, then its multilabel positives.
         clipped: The totals of the clipped rows, by group.
         clusters: The totals by group and cluster.
@@ -37,9 +38,11 @@ class LossSums:
         gap: The farthest that a row sums from 1, if that is more than its float type explains.
         negative_weights: Whether any row that counts has one, which leaves intervals undefined.
         whole_weight: The greatest weight if all are whole numbers, and so might be meant as counts. Otherwise NaN.
+        sequences: Whether the rows are the tokens of texts.
     """
 
     moments: GroupedSums = dataclasses.field(default_factory=GroupedSums)
+    unsized: GroupedSums = dataclasses.field(default_factory=GroupedSums)
     shares: GroupedSums = dataclasses.field(default_factory=GroupedSums)
     clipped: GroupedSums = dataclasses.field(default_factory=GroupedSums)
     clusters: GroupedSums = dataclasses.field(default_factory=GroupedSums)
@@ -51,6 +54,7 @@ class LossSums:
     gap: float = 0.0
     negative_weights: bool = False
     whole_weight: float = 0.0
+    sequences: bool = False
 
     def update(self, block: Block, model: int) -> None:
         predictions, (losses, clipped, parts, totals) = block.models[model], block.scores[model]
@@ -60,21 +64,28 @@ class LossSums:
             self.clusters.add_totals(groupings.clusters, block, losses)
         if np.count_nonzero(clipped):
             self.clipped.add_totals(groupings.groups, block, np.where(clipped, losses, np.nan))
+        if block.lengths is not None:
+            block = dataclasses.replace(block, lengths=None)
+            self.unsized.add_totals(groupings.classes[model], block, losses)
         if not predictions.has_labels:
             self.shares.add_terms(groupings.groups, rows, losses, _class_terms(predictions.part(rows), parts))
-        if len(predictions.classes.labels) == 2 and predictions.form != "multilabel":
+        if len(predictions.classes.labels) == 2 and predictions.form != "multilabel" and block.batch.has_truth:
             self.predicted.add_totals(groupings.groups, block, _positive_probabilities(block, model))
         if block.batch.weights is not None and not math.isnan(self.whole_weight):
             self.whole_weight = float(np.maximum(self.whole_weight, _greatest_whole_weight(block, losses)))
         self.by, self.cluster_keys = block.batch.by.names, len(block.batch.cluster.names)
         self.multilabel, self.eps = predictions.form == "multilabel", predictions.eps
+        self.sequences = block.batch.in_sequences
         self.gap = max(self.gap, totals.gap if totals.gap > 2 * predictions.epsilon else 0.0)
         if weights is not None and not weights.min() >= 0:  # Ignored rows, whose loss is NaN, may hold anything.
             self.negative_weights |= bool((weights[losses == losses] < 0).any())
 
     def merge(self, other: "LossSums") -> "LossSums":
         if (len(self.by), self.cluster_keys) != (len(other.by), other.cluster_keys):
-            fix = Fix("Give each the same number of keys in {by=} and {cluster=}.")
+            fix = Fix(
+                "Give each the same number of keys in {by=} and {cluster=}. "
+                "Rows with several axes have one cluster key of their own, unless you pass {cluster=False}."
+            )
             raise InputError("The batches have different keys.", fix)
         if self.by != other.by and set(self.by) == set(other.by):
             raise InputError(f"The keys are {other.by} in one batch but {self.by} in another.")
@@ -82,6 +93,7 @@ class LossSums:
             raise InputError("One batch has a single column of predictions, and another has several.")
         return LossSums(
             self.moments.merge(other.moments),
+            self.unsized.merge(other.unsized),
             self.shares.merge(other.shares),
             self.clipped.merge(other.clipped),
             self.clusters.merge(other.clusters),
@@ -93,6 +105,7 @@ class LossSums:
             max(self.gap, other.gap),
             self.negative_weights or other.negative_weights,
             float(np.maximum(self.whole_weight, other.whole_weight)),
+            self.sequences and other.sequences,
         )
 
 

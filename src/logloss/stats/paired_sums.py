@@ -66,7 +66,7 @@ class PairedSums:
                 swings = _swings(gaps, ours + theirs, first.width if first.form == "multilabel" else 1)
                 if block.weights is not None:
                     gaps *= (block.weights != 0) * (1 if block.counts is None else block.counts)
-                self.swings[pair].add_totals(groups, replace(block, weights=gaps, counts=None), swings)
+                self.swings[pair].add_totals(groups, replace(block, weights=gaps, counts=None, lengths=None), swings)
         for model in range(len(block.models)):
             self._add_clip_effects(block, model)
             self._add_rescale_effects(block, model)

@@ -18,8 +18,10 @@ class Summary(Tabular):
     """The log loss of some rows, with what it takes to judge it. An undefined figure is NaN.
 
     Attributes:
-        log_loss: The weighted mean of the rows' losses.
+        log_loss: The weighted mean of the rows' losses or, given lengths, their total over the total length.
+        perplexity, bits: e to the loss, and the loss in bits.
         rows, weight: The number and the total weight of the rows that were scored.
+        length: Their total length, if the loss is divided by that.
         baseline: The unclipped loss of always predicting the class frequencies.
         skill: 1 - log_loss / baseline.
         normalized_entropy: log_loss / baseline.
@@ -27,6 +29,7 @@ class Summary(Tabular):
         stderr, interval: The loss's standard error and 95% interval.
         clipped: The number of rows whose true class got less than `eps`.
         by_class: The mean loss of each class's rows.
+        sequences: Whether the rows are the tokens of texts, which are printed as language models' are.
         dropped: The number of a table's rows that were left out for missing values.
         groups: The summary of each group, by key. Several keys make a tuple.
         notes: What looks wrong, and which rows were passed over.
@@ -35,8 +38,11 @@ class Summary(Tabular):
     """
 
     log_loss: float
+    perplexity: float
+    bits: float
     rows: int
     weight: float
+    length: float
     baseline: float
     skill: float
     normalized_entropy: float
@@ -46,6 +52,7 @@ class Summary(Tabular):
     interval: tuple[float, float]
     clipped: int
     by_class: Mapping[Hashable, float]
+    sequences: bool = False
     dropped: int = 0
     groups: Mapping[Hashable, "Summary"] = dataclasses.field(default_factory=dict)
     notes: tuple[Finding, ...] = ()
@@ -71,8 +78,11 @@ def summary_fields(figures: Figures, groups: int | Array) -> Fields:
     normalized_entropy = np.where(baseline > 0, loss / baseline, np.nan)
     return {
         "log_loss": loss,
+        "perplexity": np.exp(loss),
+        "bits": loss / np.log(2),
         "rows": figures.rows[groups].astype(np.int64),
         "weight": figures.weight[groups],
+        "length": figures.length[groups],
         "baseline": baseline,
         "skill": 1 - normalized_entropy,
         "normalized_entropy": normalized_entropy,
@@ -89,4 +99,4 @@ def summary_at(figures: Figures, group: int, classes: Sequence[Hashable]) -> Sum
     own = slice(*figures.by_class.group.searchsorted([group, group + 1]))
     columns, weights, losses = (column[own].tolist() for column in figures.by_class[1:])
     by_class = {classes[c]: total / weight for c, weight, total in zip(columns, weights, losses, strict=True)}
-    return Summary(**plain_fields(summary_fields(figures, group)), by_class=by_class)
+    return Summary(**plain_fields(summary_fields(figures, group)), by_class=by_class, sequences=figures.sequences)

@@ -18,6 +18,7 @@ from logloss.scoring.accumulator import Block
 
 MOST_BYTES = 2_000_000_000  # One table then holds 31 million pairs of a group and a class, or 62 million clusters.
 _LOOSE_PARTS = 64
+NO_LENGTH = 2.0**-200  # This stands for a length of 0: it adds nothing to any other, and a loss can be divided by it.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,8 +100,12 @@ class GroupedSums:
         self._parts, self._dense = parts, dense
 
     def add_moments(self, grouping: Grouping, block: Block, losses: Array) -> None:
-        """The block gives the rows' weights and counts."""
-        table, weights, counts = self._table(grouping, 4 if block.weights is None else 10), block.weights, block.counts
+        """The block gives the rows' weights and counts. With lengths, the weight of a row is that of its length."""
+        weights, counts = block.weights, block.counts
+        if block.lengths is not None:
+            lengths = np.maximum(block.lengths, NO_LENGTH)
+            weights, losses = lengths if weights is None else weights * lengths, losses / lengths
+        table = self._table(grouping, 4 if weights is None else 10)
         if weights is not None and counts is not None:
             with np.errstate(all="ignore"):  # The rows whose count is 0 are left out.
                 weights = weights / counts
@@ -108,7 +113,7 @@ class GroupedSums:
 
     def add_totals(self, grouping: Grouping, block: Block, losses: Array) -> None:
         """Only the count, the weight and the weighted loss."""
-        self._table(grouping, 2 if block.weights is None else 3)
+        self._table(grouping, 2 if block.weights is None and block.lengths is None else 3)
         self.add_moments(grouping, block, losses)
 
     def add_terms(self, grouping: Grouping, rows: slice, losses: Array, terms: Array) -> None:

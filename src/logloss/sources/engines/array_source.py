@@ -1,5 +1,6 @@
 """Dask arrays and Series as a source, read by the rules for arrays in memory."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -9,9 +10,13 @@ import numpy as np
 
 from logloss.core.class_rules import ARRAYS, Evidence
 from logloss.core.errors import Fix, InputError, Option
+from logloss.core.extras import engine_of
 from logloss.core.options import PER_ROW, Options, PerRow
 from logloss.core.spec import ignores_names
-from logloss.data.batch import Batch, read_batch, row_shape
+from logloss.data.arguments import read_batch
+from logloss.data.axes import find_axes, fitting_axes
+from logloss.data.batch import Batch
+from logloss.data.containers import read
 from logloss.data.truth import evidence_of
 from logloss.scoring.accumulator import State
 from logloss.scoring.driver import Check
@@ -32,17 +37,16 @@ class DaskArraySource:
     ) -> None:
         self.models = tuple(models)
         (by, by_columns), (cluster, cluster_columns) = _split("by", by), _split("cluster", cluster)
-        arguments: dict[Hashable, Any] = {"y_true": y_true}
-        arguments |= {("y_proba", model): values for model, values in enumerate(models.values())}
-        arguments |= by_columns | cluster_columns
-        arguments |= {name: given for name, given in per_row.items() if hasattr(given, "__len__")}
-        constants = {name: given for name, given in per_row.items() if name not in arguments}
+        arguments: dict[Hashable, Any] = {("y_proba", model): values for model, values in enumerate(models.values())}
+        arguments = {"y_true": y_true, **arguments, **by_columns, **cluster_columns}
+        arguments.update(per_row.items())
         for y_proba in models.values():
-            shapes: list[Any] = [getattr(argument, "shape", ()) for argument in (y_true, y_proba)]
-            if all(shapes) and all(isinstance(size, int) for shape in shapes for size in shape):  # Some are unknown.
-                row_shape(shapes[0], shapes[1], options)
-        self._chunks = Chunks(arguments, _rows_of)
+            _check_shapes(y_true, y_proba, options)
+        axes = len(getattr(arguments["y_proba", 0], "shape", ())) - (y_true is not None)
+        for_all = {name: given for name, given in arguments.items() if _is_for_all(name, given, axes)}
+        constants = {name: given.compute() if engine_of(given) == "dask" else given for name, given in for_all.items()}
         self._reader = _Reader(len(models), options, constants, by, cluster)
+        self._chunks = Chunks({name: arguments[name] for name in arguments if name not in for_all}, self._reader.rows)
 
     def evidence(self) -> Iterator[Sequence[Evidence]]:
         for peek in (True, False):
@@ -88,26 +92,56 @@ def _split(option: str, given: Any) -> tuple[_Keys, dict[Hashable, Any]]:
     return _Keys(option, tuple(columns), kind), {(option, name): column for name, column in columns.items()}
 
 
+def _check_shapes(y_true: Any, y_proba: Any, options: Options) -> None:
+    truth, values = (getattr(argument, "shape", ()) for argument in (y_true, y_proba))
+    if len(values) > 1 and options.get("axis") in (0, -len(values)):
+        raise InputError("Dask arrays are read in chunks along their first axis.", "Move the classes to another axis.")
+    if options.get("shift") and len(values) <= 2:
+        problem = "Dask arrays are read in chunks along their first axis, so that cannot be the one that is shifted."
+        raise InputError(problem, Fix("Pass y_true[1:] and y_proba[:-1] without {shift=True}."))
+    if truth and values and all(isinstance(size, int) for size in (*truth, *values)):  # Some are unknown.
+        fitting_axes(truth, values, options)
+
+
+def _is_for_all(name: Hashable, given: Any, axes: int) -> bool:
+    """Whether an argument is the same for every chunk, as one that broadcasts along the first axis is."""
+    if name == "y_true" or (isinstance(name, tuple) and name[0] == "y_proba"):
+        return given is None
+    if not hasattr(given, "__len__"):
+        return True
+    shape: tuple[int, ...] = np.shape(given) if axes > 1 or hasattr(given, "shape") else ()
+    return len(shape) > 1 and (shape[0] == 1 or len(shape) < axes)
+
+
 class _Reader(NamedTuple):
     """What a worker needs to make a batch of its chunks."""
 
     models: int
     options: Options
-    constants: PerRow  # These are one number for all rows, and so are in no chunk.
+    constants: Part  # These are the same for all chunks, and so are in none.
     by: _Keys
     cluster: _Keys
 
+    def rows(self, part: Part) -> int:
+        y_true, y_proba = part.get("y_true"), part["y_proba", 0]
+        shape: tuple[int, ...] = np.shape(y_proba)
+        if y_true is not None and len(shape) > 2:
+            with contextlib.suppress(InputError):  # Reading the batch then refuses it.
+                return math.prod(find_axes(read(y_true), read(y_proba), self.options).rows)
+        return math.prod(shape if y_true is None else shape[:-1] or shape)
+
     def evidence(self, peek: bool, part: Part) -> Sequence[Evidence] | None:
-        batch = read_batch(part["y_true"], self._values(part), self.options, self._per_row(part))
+        batch = self._batch({**self.constants, **part}, None, False)
         return None if batch is None else evidence_of(batch, self.options, peek=peek)
 
     def state(self, work: Callable[[Batch], State], part: Part) -> State | None:
-        keys = self.by.of(part), self.cluster.of(part)
-        batch = read_batch(part["y_true"], self._values(part), self.options, self._per_row(part), *keys)
+        part = {**self.constants, **part}
+        batch = self._batch(part, self.by.of(part), self.cluster.of(part))
         return None if batch is None else work(batch)
 
-    def _per_row(self, part: Part) -> PerRow:
-        return {**self.constants, **{name: part[name] for name in PER_ROW if name in part}}
+    def _batch(self, part: Part, by: Any, cluster: Any) -> Batch | None:
+        per_row = {name: part[name] for name in PER_ROW if name in part}
+        return read_batch(part["y_true"], self._values(part), self.options, per_row, by, cluster)
 
     def _values(self, part: Part) -> list[Any]:
         models = [part["y_proba", model] for model in range(self.models)]
@@ -118,11 +152,6 @@ class _Reader(NamedTuple):
 
 def _merge_evidence(first: Sequence[Evidence], second: Sequence[Evidence]) -> Sequence[Evidence]:
     return list(map(Evidence.merge, first, second))
-
-
-def _rows_of(part: Part) -> int:
-    shape = np.shape(part["y_proba", 0])
-    return math.prod(shape[:-1] or shape)
 
 
 def _check_indexes(y_true: Any, y_proba: Any) -> None:

@@ -71,7 +71,7 @@ def open_partitioned(
     if any(as_list(request.get("id"))):
         raise InputError("Ids are not checked for duplicates on a cluster.", Fix("Leave out {id=}."))
     with _open_partitions(source, scheduler, request) as partitions:
-        if SPARK_PROBA in partitions.vectors and not options.get("logits") and not models:
+        if SPARK_PROBA in partitions.vectors and not (options.get("logits") or options.get("log_proba")) and not models:
             request = {**request, "proba": request.get("proba") or SPARK_PROBA}
         with open_partitioned_table(partitions, TableFacts(request)) as whole:
             layout = choose_layout([whole], request, options, truth_apart=False, models=models)

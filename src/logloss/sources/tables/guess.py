@@ -107,13 +107,13 @@ def _is_setting(column: Column) -> bool:
 def proba_readings(table: Table, taken: Sequence[str], truth: Sequence[Column], options: Options) -> list[list[str]]:
     """Each set of columns that could be one model's predictions."""
     free = _free_columns(table, taken)
-    unscaled = options.get("logits") or options.get("renormalize")
+    unscaled = options.get("logits") or options.get("log_proba") or options.get("renormalize")
     lists = [[column.name] for column in free if column.list_width and (unscaled or column.lists_fractions)]
     singles = [column for column in free if _could_be_proba(column, bool(unscaled))]
     classes = _class_count(truth)
     absent = [column for column in free if column.is_numeric and not column.known.any() and _is_like(column, singles)]
     members = [column for column in free if column in {*singles, *absent}] if absent else singles
-    groups = [] if options.get("logits") or options.get("multilabel") else _groups_that_sum_to_one(members)
+    groups = [] if any(map(options.get, ("logits", "log_proba", "multilabel"))) else _groups_that_sum_to_one(members)
     names = [column.name for column in singles]
     need_several = options.get("renormalize") or len(names) == classes > 2
     if not groups and len(names) > 1 and (need_several or _are_named_for(truth, names)):

@@ -26,6 +26,7 @@ class Request(TypedDict, total=False):
     count: Any
     trials: Any
     mask: Any
+    length: Any
     by: Columns | None
     cluster: Columns | None
     id: Columns | None

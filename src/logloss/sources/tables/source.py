@@ -16,8 +16,9 @@ from logloss.core.options import Options
 from logloss.core.phrases import count
 from logloss.core.records import Finding
 from logloss.core.spec import Spec
+from logloss.data.arguments import read_batch
 from logloss.data.arrays import Data
-from logloss.data.batch import Batch, read_batch
+from logloss.data.batch import Batch
 from logloss.data.codes import Coded, encode, from_dictionary
 from logloss.data.containers import read
 from logloss.scoring.accumulator import State
