@@ -91,6 +91,7 @@ def summary_fields(figures: Figures, groups: int | Array) -> Fields:
         "stderr": figures.spread.stderr[groups],
         "interval": (figures.low[groups], figures.high[groups]),
         "clipped": figures.clipped[groups].astype(np.int64),
+        "sequences": np.full(np.shape(groups), figures.sequences),
         "dropped": np.zeros(np.shape(groups), np.int64),
     }
 
@@ -99,4 +100,4 @@ def summary_at(figures: Figures, group: int, classes: Sequence[Hashable]) -> Sum
     own = slice(*figures.by_class.group.searchsorted([group, group + 1]))
     columns, weights, losses = (column[own].tolist() for column in figures.by_class[1:])
     by_class = {classes[c]: total / weight for c, weight, total in zip(columns, weights, losses, strict=True)}
-    return Summary(**plain_fields(summary_fields(figures, group)), by_class=by_class, sequences=figures.sequences)
+    return Summary(**plain_fields(summary_fields(figures, group)), by_class=by_class)
