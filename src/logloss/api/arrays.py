@@ -51,6 +51,7 @@ def compare(
     models: Mapping[str, Any],
     *,
     reference: Hashable = None,
+    divergence: bool = False,
     by: Any = None,
     cluster: Any = None,
     **options: Unpack[Options],
@@ -61,6 +62,7 @@ def compare(
         y_true: As in `log_loss`.
         models: Each model's name and predictions. A data frame with a column for each model also serves.
         reference: The name of the model to set the others against, such as the one in use. By default, the best.
+        divergence: Also give each model's mean Kullback-Leibler divergence from the reference.
         by, cluster: As in `evaluate`. The models are compared in each group too.
         options: See `Options`. They apply to every model.
 
@@ -72,7 +74,9 @@ def compare(
     check_model_count(len(named))
     options, per_row = read_options(options)
     source = array_source(y_true, named, options, per_row, by, cluster)
-    state = run(source, options, functools.partial(Comparing, reference=reference, summaries=False))
+    state = run(
+        source, options, functools.partial(Comparing, reference=reference, summaries=False, divergence=divergence)
+    )
     comparison: Comparison = state.results()[0].comparison
     return comparison
 

@@ -88,11 +88,11 @@ def _opened(
         yield source
 
 
-def comparing(source: TableSource, reference: object, summaries: bool) -> AccumulatorType:
+def comparing(source: TableSource, reference: object, summaries: bool, divergence: bool = False) -> AccumulatorType:
     """The accumulator that sets a table's models, whose names are all text, against the reference."""
     name = None if reference is None else str(reference)
-    check_reference(name, source.models)
-    return functools.partial(Comparing, reference=name, summaries=summaries)
+    check_reference(name, source.models, divergence)
+    return functools.partial(Comparing, reference=name, summaries=summaries, divergence=divergence)
 
 
 def with_source(record: Result, source: TableSource, spec: Spec, model: int | None = 0) -> Result:

@@ -106,7 +106,11 @@ def evaluate_table(
 
 
 def compare_table(
-    *sources: Any, models: Models | None = None, reference: str | None = None, **keywords: Unpack[TableOptions]
+    *sources: Any,
+    models: Models | None = None,
+    reference: str | None = None,
+    divergence: bool = False,
+    **keywords: Unpack[TableOptions],
 ) -> Comparison:
     """`compare` for files or data frames, which are streamed.
 
@@ -115,6 +119,7 @@ def compare_table(
             A dict of sources names the models, as does a dict in `models`.
         models: Each model's columns. If left out with a single source, all that could be a model's are compared.
         reference: The name of the model to set the others against, such as the one in use. By default, the best.
+        divergence: Also give each model's mean Kullback-Leibler divergence from the reference.
         keywords: As in `evaluate_table`. `drop_missing` keeps the rows that every model has.
 
     Examples:
@@ -125,7 +130,7 @@ def compare_table(
     with open_source(sources, keywords, models) as (tables, options):
         fix = Fix("Give a file for each model, or name each one's columns with {models=}.")
         check_model_count(len(tables.models), fix)
-        state = run(tables, options, comparing(tables, reference, summaries=False))
+        state = run(tables, options, comparing(tables, reference, summaries=False, divergence=divergence))
         comparison: Comparison = state.results()[0].comparison
         return with_source(comparison, tables, state.spec, None)
 

@@ -31,6 +31,7 @@ class Tally:
 
     Args:
         reference: Where `update` gets several models, the name of the one to set the others against.
+        divergence: Also give each model's mean Kullback-Leibler divergence from the reference.
         options: See `Options`. Those that hold something for each row go to `update`.
 
     Examples:
@@ -39,8 +40,8 @@ class Tally:
         0.2798
     """
 
-    def __init__(self, *, reference: Hashable = None, **options: Unpack[Options]) -> None:
-        self._reference = reference
+    def __init__(self, *, reference: Hashable = None, divergence: bool = False, **options: Unpack[Options]) -> None:
+        self._reference, self._divergence = reference, bool(divergence)
         self._options, per_row = read_options(options)
         for name in per_row:
             raise TypeError(f"That belongs to the rows: pass {name}= to update().")
@@ -95,7 +96,7 @@ class Tally:
             return self
         if out is not None:
             source.write_losses_to(out)
-        comparing = functools.partial(Comparing, reference=self._reference)
+        comparing = functools.partial(Comparing, reference=self._reference, divergence=self._divergence)
         if state is not None:
             self._state = state.merge(accumulate(source, state.spec, comparing))
         else:
@@ -137,6 +138,8 @@ class Tally:
                 raise InputError(problem)
         if self._reference != other._reference:
             raise InputError(f"One tally has the reference {self._reference!r} and the other {other._reference!r}.")
+        if self._divergence != other._divergence:
+            raise InputError("Only one of the tallies measures the divergence, so they cannot be added.")
         merged = copy.copy(self)
         if other._state and (other._rows or not self._rows):
             theirs = other._state._replace(spec=dataclasses.replace(other._state.spec, options=self._options))

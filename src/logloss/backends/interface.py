@@ -109,6 +109,15 @@ class Backend(Protocol):
     ) -> float | None:
         """`score` with the default options and the least overhead. None if a row is invalid or there is no mean."""
 
+    def diverge(
+        self, formula: Formula, truth: Array, reference: Array, values: Array, with_losses: bool = False
+    ) -> Array:
+        """KL(reference, model) of rows that `score` takes, as a matrix of one row. Ignored rows get anything.
+
+        `with_losses` is for labelled logits without a clip, which need not have been checked. The same pass then adds
+        a row of the reference's losses and one of the model's, and the divergence is NaN wherever it cannot serve.
+        """
+
     def least_rows(self, values: Array, scale: Scale) -> int:
         """How many rows of values that lie like these a block needs to be scored at full speed."""
 

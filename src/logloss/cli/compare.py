@@ -27,6 +27,9 @@ def compare(
     *,
     models: Models = None,
     reference: Reference = None,
+    divergence: Annotated[
+        bool, typer.Option("--divergence", help="Also give each model's KL divergence from the reference.")
+    ] = False,
     fail_if_worse: Annotated[
         bool, typer.Option("--fail-if-worse", help="Exit with 1 if a model is worse than the reference, beyond noise.")
     ] = False,
@@ -52,7 +55,9 @@ def compare(
         raise InputError("--margin belongs to the gate.", "Add --fail-if-worse.")
     allowed = Margin.of(0 if margin is None else margin)
     with progress_bar() as progress:
-        comparison = compare_table(*files, models=models or None, reference=reference, progress=progress, **keywords)
+        comparison = compare_table(
+            *files, models=models or None, reference=reference, divergence=divergence, progress=progress, **keywords
+        )
     if not fail_if_worse:
         print_result(comparison, as_json=json, as_csv=csv)
         return

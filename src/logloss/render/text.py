@@ -105,10 +105,17 @@ def _comparison(comparison: "Comparison") -> RenderableType:
         text(comparison.verdict, "bold"),
         _setbacks(comparison),
         table(["model", "log loss", *_DIFFERENCE], models),
+        _divergences(comparison),
         _compared_groups(comparison),
         text(spell_scope(comparison)),
         _notes(comparison.notes),
     )
+
+
+def _divergences(comparison: "Comparison") -> RenderableType | None:
+    rivals = [m for m in comparison.models if m.name != m.against and not math.isnan(m.divergence)]
+    rows = [[label(m.name), f"{m.divergence:.4g}", span(m.divergence_interval)] for m in rivals]
+    return table(["model", "KL divergence", "95% interval"], rows) if rows else None
 
 
 def _difference(model: "Standing") -> list[str]:

@@ -64,6 +64,7 @@ class Block:
     counts: Array | None
     scores: list[Scores]
     lengths: Array | None = None
+    divergences: dict[int, Array] = dataclasses.field(default_factory=dict)  # See `Accumulator.diverges_from`.
 
 
 class Accumulator(abc.ABC):
@@ -72,6 +73,8 @@ class Accumulator(abc.ABC):
     The driver makes a fresh one for each run of blocks, updates it on one thread, and then only merges it. It is
     pickled to travel between processes, so once merged it holds no more than its result needs.
     """
+
+    diverges_from: int | None = None  # Blocks then hold each other model's divergence from this one, row by row.
 
     @abc.abstractmethod
     def update(self, block: Block) -> None:

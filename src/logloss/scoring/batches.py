@@ -16,12 +16,13 @@ from logloss.core.errors import InputError, about_model
 from logloss.core.spec import Spec
 from logloss.data.axes import two_axes
 from logloss.data.batch import Batch, swapped_arguments
-from logloss.data.blocks import BLOCK_CELLS
+from logloss.data.blocks import BLOCK_CELLS, Array
 from logloss.data.counts import mean_of_trials, split_trials
 from logloss.data.faults import describe
 from logloss.data.predictions import Predictions, predictions_of
 from logloss.data.shift import move_down
 from logloss.scoring.accumulator import Accumulator, AccumulatorType, Block, Groupings, Scores, State
+from logloss.scoring.divergence import each_divergence, score_together
 from logloss.scoring.losses import blocks_of, most_threads, score_block, total
 from logloss.scoring.total import Total
 
@@ -95,13 +96,12 @@ def _score(
 
     def task(blocks: list[slice]) -> tuple[list[list[Totals]], list[Accumulator]]:
         sums, own = [], [make() for make in fresh]
+        reference = next((each.diverges_from for each in own if each.diverges_from is not None), None)
         for rows in blocks:
-            scores = [
-                _scoring(model, _scores, each, rows, None if model else batch.out) for model, each in enumerate(models)
-            ]
+            scores, divergences = _score_models(models, rows, batch.out, reference)
             columns = (models[0].weights, models[0].counts, models[0].lengths)
             weights, counts, lengths = (None if each is None else each[rows] for each in columns)
-            block = Block(batch, models, groupings, rows, weights, counts, scores, lengths)
+            block = Block(batch, models, groupings, rows, weights, counts, scores, lengths, divergences)
             sums.append([score.totals for score in scores])
             for accumulator in own:
                 accumulator.update(block)
@@ -110,6 +110,24 @@ def _score(
     sums, parts = zip(*in_parallel(task, _tasks(models, groupings), min(map(most_threads, models))), strict=True)
     merged = (functools.reduce(lambda first, second: first.merge(second), own) for own in zip(*parts, strict=True))
     return list(map(Totals.of, zip(*itertools.chain(*sums), strict=True))), tuple(merged)
+
+
+def _score_models(
+    models: Sequence[Predictions], rows: slice, out: Any, reference: int | None
+) -> tuple[list[Scores], dict[int, Array]]:
+    """Each model's scores and, with a reference, each other's divergence from it, if possible in one pass."""
+    if reference is None:
+        return [_scoring(model, _scores, each, rows, None if model else out) for model, each in enumerate(models)], {}
+    rivals, scored, divergences = [model for model in range(len(models)) if model != reference], {}, {}
+    for model in rivals:
+        if together := score_together(models[reference], models[model], rows):
+            scored[reference], scored[model], divergences[model] = together
+    scores = [scored.get(model) or _scoring(model, _scores, each, rows, None) for model, each in enumerate(models)]
+    for model in set(rivals).difference(divergences):
+        divergences[model] = each_divergence(models[reference], models[model], rows, scores[model].losses)
+    if out is not None:
+        out[rows] = scores[0].losses
+    return scores, divergences
 
 
 def _scoring(model: int, work: Callable[..., Any], *arguments: Any) -> Any:

@@ -17,6 +17,7 @@ from logloss.scoring.accumulator import Accumulator, Block, Groupings
 from logloss.scoring.total import Total
 from logloss.stats.comparison import Comparison, Tests
 from logloss.stats.differences import ROUNDING, differences_of
+from logloss.stats.divergences import DivergenceSums
 from logloss.stats.evaluation import Evaluation
 from logloss.stats.paired_sums import OTHER_CLIPS, PairedSums
 from logloss.stats.summary import Summary
@@ -31,7 +32,9 @@ def check_model_count(count: int, fix: str = "") -> None:
         raise InputError(f"A comparison takes from 2 to {MOST_MODELS} models, not {count:,}.", fix if count < 2 else "")
 
 
-def check_reference(reference: Hashable, models: Sequence[Hashable]) -> None:
+def check_reference(reference: Hashable, models: Sequence[Hashable], divergence: bool = False) -> None:
+    if reference is None and divergence:
+        raise InputError("A divergence is measured from one of the models.", Fix("Name it with {reference=}."))
     if reference is not None and len(models) == 1:
         raise InputError("One model has none to be set against.", Fix("Give several, or leave out {reference=}."))
     if reference is not None and reference not in models:
@@ -52,12 +55,18 @@ class Comparing(Accumulator):
     Without `summaries`, only the comparison will be read, and the summaries lack what it does not need.
     """
 
-    def __init__(self, spec: Spec, reference: Hashable = None, summaries: bool = True) -> None:
+    def __init__(
+        self, spec: Spec, reference: Hashable = None, summaries: bool = True, divergence: bool = False
+    ) -> None:
         if len(spec.models) > 1:
             check_model_count(len(spec.models))
-        check_reference(reference, spec.models)
+        check_reference(reference, spec.models, divergence)
         self._reference = None if reference is None else spec.models.index(reference)
         self._each, self._pairs = Evaluation(spec), PairedSums.empty(len(spec.models), self._reference)
+        self._divergences: DivergenceSums | None = None
+        if divergence and self._reference is not None:
+            self.diverges_from = self._reference
+            self._divergences = DivergenceSums.empty(len(spec.models), self._reference)
         for sums in () if summaries else self._each.sums:
             sums.predicted = _Skipped()
 
@@ -65,11 +74,15 @@ class Comparing(Accumulator):
         if len(block.models) > 1:
             block = _with_shared_cells(block)
             self._pairs.update(block)
+        if self._divergences:
+            self._divergences.update(block)
         self._each.update(block)
 
     def merge(self, other: Self) -> Self:
         merged = copy.copy(self)
         merged._each, merged._pairs = self._each.merge(other._each), self._pairs.merge(other._pairs)
+        if self._divergences and other._divergences:
+            merged._divergences = self._divergences.merge(other._divergences)
         return merged
 
     def detached(self) -> Self:
@@ -88,6 +101,10 @@ class Comparing(Accumulator):
         sums, by_rows = self._each.sums, total.divides_by_rows
         whole = differences_of(sums, self._pairs, by_rows, grouped=False)
         grouped = differences_of(sums, self._pairs, by_rows, grouped=True) if sums[0].by else None
+        if self._divergences:
+            whole = dataclasses.replace(whole, divergences=self._divergences.result(sums[0], whole.keys))
+            if grouped:
+                grouped = dataclasses.replace(grouped, divergences=self._divergences.result(sums[0], grouped.keys))
         tests = Tests(names, self._reference, whole, grouped, sums[0].by)
         divisor = total.divisor
         clip_note = _clip_note(names, whole.loss[:, 0], self._pairs.clip_effects / divisor)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ class Standing(Serializable):
         stderr, interval: The standard error and the 95% interval of the difference, taken alone.
         p_value: Two-sided, and Holm-adjusted over all pairs and, in a group, all groups. Against itself it is NaN.
         clipped: The number of this model's rows that were clipped.
+        divergence, divergence_interval: The mean of KL(reference, model) and its 95% interval. NaN unless asked for.
     """
 
     name: Hashable
@@ -41,6 +43,8 @@ class Standing(Serializable):
     interval: tuple[float, float]
     p_value: float
     clipped: int
+    divergence: float = math.nan
+    divergence_interval: tuple[float, float] = (math.nan, math.nan)
 
 
 @dataclasses.dataclass(frozen=True)

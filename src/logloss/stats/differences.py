@@ -9,6 +9,7 @@ import numpy as np
 
 from logloss.backends.interface import ROWS, UU, U, W
 from logloss.data.blocks import Array
+from logloss.stats.divergences import Divergences
 from logloss.stats.figures import spread_of
 from logloss.stats.frames import Fields
 from logloss.stats.intervals import Spread, allow_for_rare_rows, interval, p_value
@@ -54,6 +55,7 @@ class Differences:
         rescale_effect: Likewise, what rescaling the rows to sum to 1 would add to the loss.
         pairs: Each pair's row in the arrays below. Its difference is the first model's loss less the second's.
         mean, spread, same: A row for each pair, and a column for each group.
+        divergences: Each model's from the reference, if they were asked for.
     """
 
     keys: tuple[Array, ...]
@@ -66,6 +68,7 @@ class Differences:
     mean: Array
     spread: Spread
     same: Array
+    divergences: Divergences | None = None
 
     def between(self, model: int, against: int, groups: int | slice | Array = slice(None)) -> Difference:
         found = Difference(*(part[self.pairs[min(model, against), max(model, against)], groups] for part in self._all))
@@ -80,7 +83,7 @@ class Differences:
         mean, stderr, low, high, p = (
             (zero, zero, zero, zero, zero + np.nan) if model == against else self.between(model, against, groups)[:5]
         )
-        return {
+        fields = {
             "log_loss": loss,
             "difference": mean,
             "relative": relative(mean, self.loss[against, groups]),
@@ -89,6 +92,10 @@ class Differences:
             "p_value": p,
             "clipped": self.clipped[model, groups].astype(np.int64),
         }
+        if self.divergences is None:
+            return fields
+        mean, low, high = (figure[model, groups] for figure in self.divergences)
+        return fields | {"divergence": mean, "divergence_interval": (low, high)}
 
     @functools.cached_property
     @np.errstate(all="ignore")

@@ -50,5 +50,5 @@ def both_tails(t: Array, freedom: Array) -> Array:
         tails: Array = 2 * stdtr(freedom, -np.abs(t))
         return tails
     logs = np.log1p(np.multiply.outer(t * t / freedom, _FACTORS))
-    tails = (np.exp(logs * np.expand_dims(-freedom / 2, -1)) * _WEIGHTS).sum(axis=-1)
-    return tails / float(_WEIGHTS.sum())
+    integral: Array = (np.exp(logs * np.expand_dims(-freedom / 2, -1)) * _WEIGHTS).sum(axis=-1)
+    return integral / float(_WEIGHTS.sum())

@@ -1,5 +1,6 @@
 """The fast back end: kernels on explicit SIMD vectors. `backends.interface.Backend` describes these functions."""
 
+from logloss.backends.compiled.divergence import diverge
 from logloss.backends.compiled.hashing import factorize
 from logloss.backends.compiled.score import least_rows, mean, score
 from logloss.backends.compiled.sums import add_moments, add_tables, add_terms
@@ -10,6 +11,7 @@ __all__ = [
     "add_tables",
     "add_terms",
     "combine",
+    "diverge",
     "extremes",
     "factorize",
     "least_rows",

@@ -48,16 +48,18 @@ class LaneCursor:
         """Each row's result, from each lane's."""
         return partial.fold(combine) if self.across else partial
 
-    def sum_except(self, column: Value, term: Callable[["LaneStep"], Value]) -> Value:
-        code, total, reach = self.ops, _ExactSum(self), _PLAIN_STEPS * self._stride
+    def sums_except(self, column: Value, terms: Callable[["LaneStep"], list[Value]], count: int) -> list[Value]:
+        code, totals, reach = self.ops, [_ExactSum(self) for _ in range(count)], _PLAIN_STEPS * self._stride
         for start in code.range(0, self.width, reach):
-            partial, distance = Variable(code, code.full(0.0)), Variable(code, column - LaneStep(self, start).column)
+            partials = [Variable(code, code.full(0.0)) for _ in totals]
+            distance = Variable(code, column - LaneStep(self, start).column)
             for first in code.range(start, code.minimum(start + reach, self.width), self._stride):
-                added = partial.value + term(LaneStep(self, first))
-                partial.value = code.where(distance.value == 0.0, partial.value, added)
+                for partial, term in zip(partials, terms(LaneStep(self, first)), strict=True):
+                    partial.value = code.where(distance.value == 0.0, partial.value, partial.value + term)
                 distance.value -= self._stride
-            total.add(partial.value)
-        return total.result()
+            for total, partial in zip(totals, partials, strict=True):
+                total.add(partial.value)
+        return [total.result() for total in totals]
 
     def sum_and_screen(self, matrix: Buffer) -> tuple[Value, Value]:
         """As unsigned integers, negative numbers and NaN are above 1 too, so one maximum screens the cells."""

@@ -23,7 +23,7 @@ _LEAST_COLUMNS_TILED, _LEAST_COLUMNS_ACROSS = LANES // 2, 192
 _LEAST_ROWS_DOWN = 256  # Lanes that go down the rows need at least a few vectors of them.
 
 
-def _choose_walk(values: Array, scale: Scale) -> Walk:
+def choose_walk(values: Array, scale: Scale) -> Walk:
     if values.ndim == 1 or abs(values.strides[1]) > abs(values.strides[0]) > 0:
         return "down"
     if values.shape[1] >= _LEAST_COLUMNS_ACROSS:
@@ -32,7 +32,7 @@ def _choose_walk(values: Array, scale: Scale) -> Walk:
     return "tiled" if adjacent and scale == "probabilities" and values.shape[1] >= _LEAST_COLUMNS_TILED else "down"
 
 
-def _readable(array: Any) -> Array:
+def readable(array: Any) -> Array:
     """Any array as one that a kernel takes, in place if it is NumPy's."""
     if isinstance(array, np.ndarray) and array.dtype == np.float16 and WIDENS_FLOAT16:
         return array.view(FLOAT16)
@@ -42,7 +42,7 @@ def _readable(array: Any) -> Array:
 def least_rows(values: Array, scale: Scale) -> int:
     if not isinstance(values, np.ndarray):
         return portable.least_rows(values, scale)
-    return 1 if _choose_walk(values, scale) == "across" else _LEAST_ROWS_DOWN
+    return 1 if choose_walk(values, scale) == "across" else _LEAST_ROWS_DOWN
 
 
 def score(
@@ -56,9 +56,9 @@ def score(
 ) -> Totals:
     if not isinstance(values, np.ndarray):
         return portable.score(formula, truth, values, weights, losses, clipped, parts)
-    truth, values, weights = _readable(truth), _readable(values), None if weights is None else to_host(weights)
+    truth, values, weights = readable(truth), readable(values), None if weights is None else to_host(weights)
     scale, eps = formula.scale, formula.eps
-    run = _score_kernel(formula.form, scale, formula.soft, _choose_walk(values, scale), eps >= LEAST_NORMAL_EPS)
+    run = _score_kernel(formula.form, scale, formula.soft, choose_walk(values, scale), eps >= LEAST_NORMAL_EPS)
     invalid, loss, loss_error, weight, weight_error, ignored, gap = run(
         truth, values, weights, eps, formula.slack, formula.ignore, losses, clipped, parts
     )
@@ -72,7 +72,7 @@ def mean(
     form: Form, logits: bool, truth: Array, values: Array, weights: Array | None, losses: Array | None
 ) -> float | None:
     scale: Scale = "logits" if logits else "probabilities"
-    run = _score_kernel(form, scale, False, "down" if form == "binary" else _choose_walk(values, scale), not logits)
+    run = _score_kernel(form, scale, False, "down" if form == "binary" else choose_walk(values, scale), not logits)
     clipped = None if losses is None else np.empty(len(losses), np.bool_)
     invalid, loss, loss_error, weight, weight_error, _, _ = run(
         truth, values, weights, 0.0 if logits else DEFAULT_EPS, SUM_SLACK, None, losses, clipped, None

@@ -28,7 +28,7 @@ class RowLosses(NamedTuple):
     gap: Vector
 
 
-_BINARY_LOSS = {
+BINARY_LOSS = {
     ("probabilities", False): binary.label_and_probability,
     ("probabilities", True): binary.soft_label_and_probability,
     ("logits", False): binary.label_and_logit,
@@ -42,7 +42,7 @@ _LABEL_LOSS = {
     "logits": multiclass.from_logits,
     "log_proba": multiclass.from_log_proba,
 }
-_CELL_LOSS = {
+CELL_LOSS = {
     "probabilities": multiclass.probability_loss,
     "scores": multiclass.score_loss,
     "logits": multiclass.logit_loss,
@@ -60,7 +60,7 @@ def score_rows(at: Cursor, rules: Rules, truth: Operand, values: Operand, parts:
 def _binary(at: Cursor, rules: Rules, truth: Operand, values: Operand) -> RowLosses:
     """One truth and one value for each row."""
     label = at.load(truth)
-    loss, valid = _BINARY_LOSS[rules.scale, rules.soft](at.ops, label, at.load(values), rules.clip)
+    loss, valid = BINARY_LOSS[rules.scale, rules.soft](at.ops, label, at.load(values), rules.clip)
     return RowLosses(loss, label != rules.ignore, valid, at.ops.full(0.0))
 
 
@@ -70,7 +70,7 @@ def _multilabel(at: Cursor, rules: Rules, truth: Operand, values: Operand) -> Ro
     invalid, clipped = at.reduction("any"), at.reduction("any")
     for step in at.steps():
         label = step.load(truth, 0.0)
-        loss, valid = _BINARY_LOSS[rules.scale, rules.soft](ops, label, step.load(values, 0.0), rules.clip)
+        loss, valid = BINARY_LOSS[rules.scale, rules.soft](ops, label, step.load(values, 0.0), rules.clip)
         kept = (label != rules.ignore) & (step.column < at.width)
         total.add(ops.where(kept, take_log(ops, loss, rules.clip), 0.0))
         count.add(ops.where(kept, 1.0, 0.0))
@@ -82,29 +82,34 @@ def _multilabel(at: Cursor, rules: Rules, truth: Operand, values: Operand) -> Ro
 
 def _labelled(at: Cursor, rules: Rules, truth: Operand, values: Operand) -> RowLosses:
     """The truth is a column number."""
-    ops, label = at.ops, at.load(truth)
-    known = (label >= 0.0) & (label < at.width) & (label == ops.rint(label))
-    loss, valid, gap = _LABEL_LOSS[rules.scale](at, values, ops.where(known, label, 0.0), rules.clip)
-    return RowLosses(loss, label != rules.ignore, known & valid & (gap <= rules.slack), gap)
+    label, known = multiclass.known_label(at, truth)
+    loss, valid, gap = _LABEL_LOSS[rules.scale](at, values, label, rules.clip)
+    return RowLosses(loss, at.load(truth) != rules.ignore, known & valid & (gap <= rules.slack), gap)
+
+
+def likeliest_class(at: Cursor, scale: Scale, values: Operand) -> tuple[Vector, Vector, Mask]:
+    """What `CELL_LOSS` needs of a row, if its classes' losses depend on each other, and whether the row is valid."""
+    ops, zero = at.ops, at.ops.full(0.0)
+    if scale in ("probabilities", "log_proba"):
+        return zero, zero, ops.full(True)
+    top, likeliest = at.argmax(values)
+    best, valid, _ = _LABEL_LOSS[scale](at, values, likeliest, Clip(zero, zero, ops.full(math.inf), False))
+    return top, best.offset, valid
 
 
 def _distribution(at: Cursor, rules: Rules, truth: Operand, values: Operand, parts: Operand | None) -> RowLosses:
     """The truth is one-hot or soft: a share for each class."""
-    ops, zero = at.ops, at.ops.full(0.0)
-    top, top_loss, valid, gap = zero, zero, ops.full(True), zero
-    normalized = rules.scale == "probabilities"  # Then no class's loss depends on another's, and one pass does all.
+    ops, gap = at.ops, at.ops.full(0.0)
+    top, top_loss, valid = likeliest_class(at, rules.scale, values)
+    normalized = rules.scale == "probabilities"  # Then one pass does all.
     if rules.scale == "log_proba":
         valid, gap = multiclass.check_log_proba(at, values)
-    elif not normalized:
-        top, likeliest = at.argmax(values)
-        best, valid, _ = _LABEL_LOSS[rules.scale](at, values, likeliest, Clip(zero, zero, ops.full(math.inf), False))
-        top_loss = best.offset
     total, clipped, ignored = at.reduction("exact_sum"), at.reduction("any"), at.reduction("any")
     shares, share_margin = at.reduction("sum"), at.reduction("min")
     probabilities, probability_margin = at.reduction("sum"), at.reduction("min")
     for step in at.steps():
         share, value = step.load(truth, 0.0), step.load(values, 0.0)
-        loss = _CELL_LOSS[rules.scale](ops, value, top, top_loss, rules.clip)
+        loss = CELL_LOSS[rules.scale](ops, value, top, top_loss, rules.clip)
         part = weigh(ops, share, loss.offset, rules.clip.normal)
         if parts is not None:
             step.store(parts, part)

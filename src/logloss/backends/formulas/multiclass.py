@@ -20,6 +20,13 @@ class ClassLoss(NamedTuple):
     gap: Vector  # This is how far the row's probabilities are from summing to 1.
 
 
+def known_label(at: Cursor, truth: Operand) -> tuple[Vector, Mask]:
+    """Each row's label, or 0 where it names no column, and whether it names one."""
+    label = at.load(truth)
+    known = (label >= 0.0) & (label < at.width) & (label == at.ops.rint(label))
+    return at.ops.where(known, label, 0.0), known
+
+
 def from_probabilities(at: Cursor, values: Operand, label: Vector, clip: Clip) -> ClassLoss:
     ops = at.ops
 
@@ -44,19 +51,17 @@ def from_scores(at: Cursor, values: Operand, label: Vector, clip: Clip) -> Class
         rest.add(ops.where(step.column == label, 0.0, ops.maximum(value, 0.0)))
     own, others = ops.maximum(at.pick(values, label), 0.0), rest.result()
     valid = ~negative.result() & (own + others > 0.0) & (own + others < math.inf)
-    return ClassLoss(clip_loss(ops, _neg_log_share(ops, own, others), clip), valid, ops.full(0.0))
+    return ClassLoss(clip_loss(ops, neg_log_share(ops, own, others), clip), valid, ops.full(0.0))
 
 
 def from_logits(at: Cursor, values: Operand, label: Vector, clip: Clip) -> ClassLoss:
     ops, logit, largest = at.ops, at.pick(values, label), at.ops.largest_exponent
 
-    def exponentiate(shift: Vector | None) -> tuple[Vector, Vector]:
-        """NaN counts as the largest exponent. A NaN logit then forces a shift, and infinite logits tie."""
-
+    def exponentiate(shift: Vector | None) -> tuple[Vector, ...]:
         def exp(x: Vector) -> Vector:
-            return ops.exp(ops.fmin(x if shift is None else x - shift, largest))
+            return capped_exp(ops, x if shift is None else x - shift)
 
-        return exp(logit), at.sum_except(label, lambda step: exp(step.load(values, -math.inf)))
+        return exp(logit), *at.sums_except(label, lambda step: [exp(step.load(values, -math.inf))], 1)
 
     def shift_and_exponentiate() -> tuple[Vector, ...]:
         top, valid = _highest_logit(at, values)
@@ -70,10 +75,10 @@ def from_logits(at: Cursor, values: Operand, label: Vector, clip: Clip) -> Class
 
     # Ordinary logits need no shift, which saves a pass for the maximum and the rounding of each difference.
     own, others = exponentiate(None)
-    safe = (own + others > math.exp(-largest / 16)) & (own + others < math.exp(largest - 1))
+    safe = needs_no_shift(ops, own, others)
     own, others, shift, valid = ops.if_any(~safe, shift_and_exponentiate, (own, others, ops.full(0.0), ops.full(True)))
     # A remote class's probability may underflow, but then nothing cancels in the difference of logarithms.
-    plain, remote = _neg_log_share(ops, own, others), own < others * math.exp(-0.9 * largest)
+    plain, remote = neg_log_share(ops, own, others), is_remote(ops, own, others)
     (loss,) = ops.if_any(remote, subtract_logs, (plain,))
     return ClassLoss(clip_loss(ops, loss, clip), valid, ops.full(0.0))
 
@@ -92,7 +97,23 @@ def check_log_proba(at: Cursor, values: Operand) -> tuple[Mask, Vector]:
     return highest.result() <= RANGE_SLACK, ops.maximum(total.result() - 1.0, 0.0)
 
 
-def _neg_log_share(ops: Ops, own: Vector, others: Vector) -> Vector:
+def capped_exp(ops: Ops, logit: Vector) -> Vector:
+    """NaN counts as the largest exponent. A NaN logit then forces a shift, and infinite logits tie."""
+    return ops.exp(ops.fmin(logit, ops.largest_exponent))
+
+
+def needs_no_shift(ops: Ops, own: Vector, others: Vector) -> Mask:
+    """Whether no exponential reached the cap, and none that matters underflowed. GPT-2's logits lie around -100."""
+    total, largest = own + others, ops.largest_exponent
+    large_enough = (total > math.exp(-largest / 16)) | (ops.minimum(own, others) > math.exp(-0.9 * largest))
+    return large_enough & (total < math.exp(largest - 1))
+
+
+def is_remote(ops: Ops, own: Vector, others: Vector) -> Mask:
+    return own < others * math.exp(-0.9 * ops.largest_exponent)
+
+
+def neg_log_share(ops: Ops, own: Vector, others: Vector) -> Vector:
     total = own + others
     share = own / total
     return ops.neg_log(share, ops.where(share > 0.5, rounding_error(share, others / total), 0.0))

@@ -92,8 +92,11 @@ class Cursor(Protocol):
     def steps(self) -> Iterator[Step]: ...
     def reduction(self, kind: ReductionKind) -> Reduction: ...
 
-    def sum_except(self, column: Vector, term: Callable[[Step], Vector]) -> Vector:
-        """Each row's sum of terms that are not negative, less the given column's, to a few units in the last place."""
+    def sums_except(self, column: Vector, terms: Callable[[Step], list[Vector]], count: int) -> list[Vector]:
+        """Each row's sums of `count` terms, less the given column's, to a few units in the last place.
+
+        A lone term must not be negative.
+        """
 
     def sum_and_screen(self, matrix: Operand) -> tuple[Vector, Mask]:
         """Each row's plain sum, and a mask that is true somewhere if any cell is not in [0, 1]."""

@@ -4,6 +4,7 @@
 """
 
 from logloss.backends.portable.codes import combine, extremes, mark
+from logloss.backends.portable.divergence import diverge
 from logloss.backends.portable.hashing import factorize
 from logloss.backends.portable.score import least_rows, mean, score
 from logloss.backends.portable.sums import add_moments, add_tables, add_terms
@@ -13,6 +14,7 @@ __all__ = [
     "add_tables",
     "add_terms",
     "combine",
+    "diverge",
     "extremes",
     "factorize",
     "least_rows",

@@ -52,10 +52,10 @@ class ArrayCursor:
     def reduction(self, kind: ReductionKind) -> Reduction:
         return _SingleStep(self._sum_exactly if kind == "exact_sum" else self._over_columns(kind))
 
-    def sum_except(self, column: Vector, term: Callable[["ArrayCursor"], Vector]) -> Vector:
+    def sums_except(self, column: Vector, terms: Callable[["ArrayCursor"], list[Vector]], count: int) -> list[Vector]:
         # The mask is laid out as the cells are, so that all three operands are read in order.
         own = self.column == column if self._copies_columns else (column[:, None] == self.column.T).T
-        return self._sum_exactly(self.ops.where(own, 0.0, term(self)))
+        return [self._sum_exactly(self.ops.where(own, 0.0, term), signed=count > 1) for term in terms(self)]
 
     def sum_and_screen(self, matrix: Vector) -> tuple[Vector, Mask]:
         xp = self._xp
@@ -68,10 +68,10 @@ class ArrayCursor:
     def _over_columns(self, name: str) -> Callable[[Vector], Vector]:
         return functools.partial(getattr(self._xp, name), axis=0)
 
-    def _sum_exactly(self, cells: Vector) -> Vector:
+    def _sum_exactly(self, cells: Vector, signed: bool = False) -> Vector:
         # In float32, the remainders of a large vocabulary are still too large to be added plainly.
         splits = 1 if self.ops.bits == 64 else 2
-        high, low = exact_sum(self.ops, cells, self._over_columns("sum"), signed=False, splits=splits)
+        high, low = exact_sum(self.ops, cells, self._over_columns("sum"), signed=signed, splits=splits)
         return high + low
 
 

@@ -1,13 +1,15 @@
 """Check and score rows where their values live, a chunk at a time, and sum the rows' losses on the host."""
 
+import functools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logloss.backends import devices
 from logloss.backends.formulas.forms import Rules, score_rows
-from logloss.backends.formulas.losses import LEAST_NORMAL_EPS, make_clip, take_log, weigh
+from logloss.backends.formulas.losses import LEAST_NORMAL_EPS, Clip, make_clip, take_log, weigh
 from logloss.backends.formulas.primitives import Vector
 from logloss.backends.interface import Array, Form, Formula, InvalidRow, Scale, Totals
 from logloss.backends.portable.cursor import ArrayCursor
@@ -32,19 +34,34 @@ def score(
     clipped: Array | None = None,
     parts: Array | None = None,
 ) -> Totals:
+    chunks = [Totals((), (), 0, 0.0)]
+    with np.errstate(all="ignore"):
+        for at, rules, rows in chunks_of(formula, values):
+            arrays = (None if a is None else a[rows, ...] for a in (truth, values, weights, losses, clipped, parts))
+            chunks.append(_score_chunk(at, rules, rows.start, *arrays))
+    return Totals.of(chunks)
+
+
+def chunks_of(formula: Formula, values: Any) -> Iterator[tuple[ArrayCursor, Rules, slice]]:
     count, width = values.shape[0], math.prod(values.shape[1:])
     ops = _choose_ops(formula, values, width)
     size = max(1, min(_HOST_ROWS, _HOST_CELLS // width) if ops is HOST else devices.BLOCK_CELLS // width)
-    chunks = [Totals((), (), 0, 0.0)]
-    with np.errstate(all="ignore"):
-        clip = make_clip(ops, ops.convert(np.array(formula.eps)), formula.eps >= LEAST_NORMAL_EPS)
-        ignore = math.nan if formula.ignore is None else float(formula.ignore)
-        rules = Rules(formula.form, formula.scale, formula.soft, clip, formula.slack, ignore)
-        for start in range(0, count, size):
-            rows = slice(start, min(start + size, count))
-            arrays = (None if a is None else a[rows, ...] for a in (truth, values, weights, losses, clipped, parts))
-            chunks.append(_score_chunk(ArrayCursor(ops, width), rules, start, *arrays))
-    return Totals.of(chunks)
+    clip = _host_clip(formula.eps) if ops is HOST else _clip(ops, formula.eps)
+    ignore = math.nan if formula.ignore is None else float(formula.ignore)
+    at, rules = ArrayCursor(ops, width), Rules(formula.form, formula.scale, formula.soft, clip, formula.slack, ignore)
+    return ((at, rules, slice(start, min(start + size, count))) for start in range(0, count, size))
+
+
+def _clip(ops: ArrayOps, eps: float) -> Clip:
+    return make_clip(ops, ops.convert(np.array(eps)), eps >= LEAST_NORMAL_EPS)
+
+
+_host_clip = functools.lru_cache(maxsize=16)(functools.partial(_clip, HOST))
+
+
+def is_padding(at: ArrayCursor, rules: Rules, truth: Vector) -> bool:
+    """Whether all the rows are ignored, which spares reading them. Padding comes in long runs."""
+    return rules.form == "labelled" and rules.ignore == rules.ignore and bool(at.ops.xp.all(truth == rules.ignore))
 
 
 class _DefaultFormula(NamedTuple):
@@ -90,7 +107,7 @@ def _score_chunk(
 ) -> Totals:
     ops = at.ops
     truth = at.convert(truth)
-    if rules.form == "labelled" and bool(ops.xp.all(truth == rules.ignore)):  # Padding comes in long runs.
+    if is_padding(at, rules, truth):
         if losses is not None:
             losses[:], clipped[:] = np.nan, False
         return Totals((), (), 0, 0.0)
