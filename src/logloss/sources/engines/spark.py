@@ -94,18 +94,25 @@ def _larger_batches(frame: Any, row_bytes: int) -> Iterator[None]:
     """Limit Arrow batches by rows alone: Spark weighs a batch after each row, which more than doubles the time.
 
     The settings stay if the row size is unknown, the user has set them, or the user's own Python functions run too.
+    Serverless clusters refuse to show or change most settings, each with an error of its own, and then we do without.
     """
-    with contextlib.redirect_stdout(io.StringIO()) as plan:
-        frame.explain()
-    settings = frame.sparkSession.conf
     ours = {_ROWS_LIMIT: min(_BATCH_ROWS, 1 + _TABLE_BYTES // max(1, row_bytes)), _BYTES_LIMIT: 2**31 - 1}
-    is_theirs = any(settings.get(name, None) is not None for name in ours)
-    with contextlib.ExitStack() as restore:
+    changed = []
+    with contextlib.suppress(Exception):
+        with contextlib.redirect_stdout(io.StringIO()) as plan:
+            frame.explain()
+        settings = frame.sparkSession.conf
+        is_theirs = any(settings.get(name, None) is not None for name in ours)
         if row_bytes and not is_theirs and not re.search("Python|Pandas|Arrow", plan.getvalue()):
-            for name, value in ours.items():
+            for name, value in ours.items():  # The limit on bytes is lifted only once that on rows holds.
                 settings.set(name, value)
-                restore.callback(settings.unset, name)
+                changed.append(name)
+    try:
         yield
+    finally:
+        for name in changed:
+            with contextlib.suppress(Exception):
+                settings.unset(name)
 
 
 def _on_partition(
