@@ -4,7 +4,7 @@ import dataclasses
 import io
 import math
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -123,29 +123,33 @@ def _difference(model: "Standing") -> list[str]:
 
 
 def _setbacks(comparison: "Comparison") -> RenderableType | None:
-    setbacks, total = comparison.setbacks(SHOWN)
-    if not total:
+    from logloss.stats.contrasts import contrasts_of
+
+    if not comparison.groups or not (groups := contrasts_of(comparison).setback_groups()):
         return None
-    against = label(comparison.models[0].against)
-    title = f"Better than {against}" if comparison.reference is None else f"Worse than {against}"
-    header = [_heading(", ".join(comparison.by), SHOWN, total), "model", "rows", *_DIFFERENCE]
-    rows = ([label(key), label(m.name), f"{group.rows:,}", *_difference(m)] for key, group, m in setbacks)
-    return titled(f"{title}, beyond noise", table(header, rows, left=2))
+    segments = map(contrasts_of(comparison).segment, groups[:SHOWN])
+    rows = [(own.key, own.rows, each.standing) for own in segments for each in own.contrasts if each.is_setback]
+    title = f"{'Better' if comparison.reference is None else 'Worse'} than {label(comparison.models[0].against)}"
+    return _by_group(f"{title}, beyond noise", rows, _heading(label(comparison.by), SHOWN, len(groups)))
 
 
 def _compared_groups(comparison: "Comparison") -> RenderableType | None:
     if not (some := shown(comparison.groups)):
         return None
-    order = {model.name: place for place, model in enumerate(comparison.models)}
-    rows = (
-        [label(key), label(m.name), f"{group.rows:,}", number(m.log_loss), *_difference(m)]
+    places = {model.name: place for place, model in enumerate(comparison.models)}
+    rows = [
+        (key, group.rows, model)
         for key, group in some
-        for m in sorted(group.models, key=lambda model: order[model.name])
-        if m.name != m.against
-    )
-    header = [_heading(", ".join(comparison.by), len(some), len(comparison.groups)), "model", "rows", "log loss"]
-    title = f"By group, against {label(comparison.models[0].against)}"
-    return titled(title, table([*header, *_DIFFERENCE], rows, left=2))
+        for model in sorted(group.models, key=lambda model: places[model.name])
+        if model.name != model.against
+    ]
+    heading = _heading(label(comparison.by), len(some), len(comparison.groups))
+    return _by_group(f"By group, against {label(comparison.models[0].against)}", rows, heading)
+
+
+def _by_group(title: str, rows: Sequence[tuple[Hashable, int, "Standing"]], heading: str) -> RenderableType:
+    cells = ([label(key), label(model.name), f"{size:,}", *_difference(model)] for key, size, model in rows)
+    return titled(title, table([heading, "model", "rows", *_DIFFERENCE], cells, left=2))
 
 
 def spell_scope(comparison: "Comparison") -> str:

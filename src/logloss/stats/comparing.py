@@ -15,7 +15,8 @@ from logloss.data.blocks import Array, Blocks
 from logloss.data.grouping import Grouping
 from logloss.scoring.accumulator import Accumulator, Block, Groupings
 from logloss.scoring.total import Total
-from logloss.stats.comparison import Comparison, Tests
+from logloss.stats.comparison import Comparison
+from logloss.stats.contrasts import Contrasts
 from logloss.stats.differences import ROUNDING, differences_of
 from logloss.stats.divergences import DivergenceSums
 from logloss.stats.evaluation import Evaluation
@@ -105,11 +106,11 @@ class Comparing(Accumulator):
             whole = dataclasses.replace(whole, divergences=self._divergences.result(sums[0], whole.keys))
             if grouped:
                 grouped = dataclasses.replace(grouped, divergences=self._divergences.result(sums[0], grouped.keys))
-        tests = Tests(names, self._reference, whole, grouped, sums[0].by)
-        divisor = total.divisor
-        clip_note = _clip_note(names, whole.loss[:, 0], self._pairs.clip_effects / divisor)
-        notes = (*filter(None, [clip_note, _rescale_note(tests)]), *_notes_on_models(names, summaries))
-        return tests.comparison(notes, ["But the clip decides the winner."] * bool(clip_note))
+        clip_note = _clip_note(names, whole.loss[:, 0], self._pairs.clip_effects / total.divisor)
+        caveats = ("But the clip decides the winner.",) if clip_note else ()
+        contrasts = Contrasts(names, self._reference, whole, grouped, sums[0].by, caveats)
+        notes = (*filter(None, [clip_note, _rescale_note(contrasts)]), *_notes_on_models(names, summaries))
+        return contrasts.comparison(notes)
 
 
 class _Skipped(GroupedSums):
@@ -150,18 +151,20 @@ def _clip_note(names: Sequence[Hashable], losses: Array, effects: Array) -> Find
     return None
 
 
-def _rescale_note(tests: Tests) -> Finding | None:
+def _rescale_note(contrasts: Contrasts) -> Finding | None:
     """Rows that sum to more than 1 lower a loss for nothing, as a bookmaker's margin does."""
-    for found in filter(None, (tests.whole, tests.grouped)):
-        for model in set(range(len(tests.names))) - {tests.anchor}:
-            difference = found.between(model, tests.anchor)
+    for found in filter(None, (contrasts.whole, contrasts.grouped)):
+        for model in contrasts.rivals:
+            difference = found.between(model, contrasts.anchor)
             if (difference.call_as_given != difference.call_rescaled).any():
-                effects = tests.whole.rescale_effect[:, 0].tolist()
-                moves = [f"{label(tests.names[own])} by {effects[own]:+.3g}" for own in sorted((model, tests.anchor))]
+                effects = contrasts.whole.rescale_effect[:, 0].tolist()
+                moves = [
+                    f"{label(contrasts.names[own])} by {effects[own]:+.3g}" for own in sorted((model, contrasts.anchor))
+                ]
                 return Finding(
                     "rescaling_decides",
                     "The rows do not sum to 1, and that decides a difference"
-                    f"{'' if found is tests.whole else ' in a group'}: rescaling them would move the loss of "
+                    f"{'' if found is contrasts.whole else ' in a group'}: rescaling them would move the loss of "
                     f"{' and of '.join(moves)}.",
                     Fix("To compare the models fairly, pass {renormalize=True}."),
                 )
