@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from oracle import sound
 
-from logloss import write_report
+from logloss import compare_table, write_report
 
 HOSTILE = ["<script>alert(1)</script>", "$\\frac{a$ {{ 7 * 7 }}", '_"><img src=x>', "漢字" + "w" * 90]
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -47,7 +47,7 @@ def test_users_text_stays_text(hostile):
     assert not page.tags & {"script", "img", "link", "iframe"}
     assert all(link.startswith("#") for link in page.links)
     for text in HOSTILE[:3]:
-        assert page.texts.count(text) >= 2  # in a plot and in a table
+        assert page.texts.count(text) >= 2  # It is in a plot and in a table.
 
 
 @pytest.mark.parametrize(
@@ -70,13 +70,80 @@ def test_every_kind_of_input_gets_a_page(table, keywords, words, tmp_path):
     assert words in " ".join(Page(tmp_path / "r.html").texts)
 
 
+def section(path, start, end="<h2"):
+    """The texts from one piece of the page's source up to the next."""
+    source = path.read_text(encoding="utf-8").partition(start)[2].partition(end)[0]
+    return [text for text in map(str.strip, re.split(r"<[^>]*>", source)) if text]
+
+
+def clicks(rows=12_000):
+    """The new model is better, except on tv and on the 15th day."""
+    truth, proba = sound(rows)
+    site, day = np.resize(["app"] * 10 + ["web"] * 10 + ["tv"], rows), np.arange(rows) * 30 // rows
+    new = np.where((site == "tv") | (day == 14), 0.5, proba)
+    days = pd.Timestamp("2024-03-01") + pd.to_timedelta(day, "D")
+    return pd.DataFrame({"y": truth, "old": 0.15 + 0.7 * proba, "new": new, "ideal": proba, "site": site, "day": days})
+
+
+@pytest.mark.parametrize("models", [["old", "new"], ["old", "new", "ideal"]])
+def test_a_comparison_leads_with_its_verdict_and_its_regressions(models, tmp_path):
+    frame, path = clicks(), tmp_path / "r.html"
+    keywords = {"models": models, "reference": "old", "by": "site"}
+    verdict, comparison = write_report(frame, output=path, **keywords), compare_table(frame, **keywords)
+    assert verdict == comparison.verdict == " ".join(section(path, "<h1>", '<div class="tiles"'))
+    assert f"\N{MINUS SIGN}{-100 * comparison.models[0].relative:.2g}%" in section(path, 'class="tiles"')
+    segments = section(path, "<h2>By site")
+    assert [text for text in segments if text in ("app", "tv", "web")][0] == "tv"  # noqa: RUF015
+    tv = next(model for model in comparison.groups["tv"].models if model.name == "new")
+    source = path.read_text(encoding="utf-8").partition("<body>")[2]
+    assert source.count("setback") == 1
+    assert f"+{100 * tv.relative:.2g}%" in source.partition("setback")[2].partition("</tr>")[0]
+    assert "<details>\n<summary>Costliest rows" in source
+    findings = section(path, 'id="findings"')
+    assert "miscalibrated" in " ".join(findings)
+    assert "ideal" not in " ".join(text for text in findings if text.endswith(":"))
+
+
+@pytest.mark.parametrize("models", [["new"], ["old", "new"], ["old", "new", "ideal"]])
+@pytest.mark.parametrize("spelt", [lambda days: days, lambda days: days.dt.strftime("%F").where(days.index > 0)])
+def test_dates_are_a_trend(models, spelt, tmp_path):
+    frame, path = clicks(), tmp_path / "r.html"
+    write_report(frame.assign(day=spelt(frame.day)), output=path, models=models, by="day")
+    source = path.read_text(encoding="utf-8").partition("<h2>By day")[2].partition("<h2")[0]
+    assert source.count("over time, with its 95% interval") == 2  # A lone one is drawn in two sizes.
+    days = re.findall(r">2024-03-(\d\d)", source.partition("<details")[2])
+    assert days == [f"{day:02}" for day in range(1, 31)]
+    assert re.findall(r">2024-03-(\d\d)", source.partition("<details")[0]) == ["15"] * (len(models) == 2)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"by": "day", "where": "day < '2024-03-02' OR site = 'tv'"},
+        {"by": "row"},
+        {"by": ["day", "site"], "cluster": "site"},
+        {"by": "day", "models": ["old", "copy"]},
+        {"by": "day", "models": ["old", "hard"], "eps": 0},
+        {"by": "day", "models": ["hard"], "eps": 0},
+        {"by": "site", "weight": "w"},
+    ],
+)
+def test_awkward_comparisons_get_a_page(keywords, tmp_path):
+    frame = clicks(600).assign(row=range(600))
+    frame = frame.assign(copy=frame.old, hard=frame.old.round(), w=(frame.site != "tv") / 2)
+    write_report(frame, output=tmp_path / "r.html", truth="y", **{"models": ["old", "new"]} | keywords)
+    source = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert not re.search(r"\bnan\b", source)
+
+
 # The report runs no script, so a page around it takes the measurements.
 FRAME = """<iframe src="report.html" width="{width}" height="800" onload="
   const page = this.contentDocument, root = page.documentElement, box = tag => tag.getBoundingClientRect();
   document.body.textContent = JSON.stringify({{
     overflow: root.scrollWidth - root.clientWidth,
     verdict: box(page.querySelector('h1')).bottom,
-    plots: [...page.querySelectorAll('svg')].map(plot => [box(plot).width, box(plot).height]),
+    plots: [...page.querySelectorAll('figure svg')].filter(plot => plot.checkVisibility())
+      .map(plot => [box(plot).width, box(plot).height]),
   }})"></iframe>"""
 
 
@@ -93,4 +160,4 @@ def test_it_fits_a_browser(hostile, width, tmp_path):
     measured = json.loads(re.search(r"<body>(.*)</body>", page)[1])
     assert measured["overflow"] == 0
     assert 0 < measured["verdict"] < 400
-    assert [280 < across <= width and down > 60 for across, down in measured["plots"]] == [True] * 4
+    assert [280 < across <= width and down > 60 for across, down in measured["plots"]] == [True] * 2

@@ -9,9 +9,11 @@ from logloss.core.errors import Fix, InputError
 from logloss.core.extras import require
 from logloss.core.phrases import label
 from logloss.stats.calibration import Calibration
+from logloss.stats.contrasts import Contrast
 from logloss.stats.groups import SHOWN
 from logloss.stats.groups import shown as shown_groups
 from logloss.stats.summary import Summary
+from logloss.stats.trends import Trend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,9 +23,10 @@ require("report")
 Result = TypeVar("Result", Summary, Calibration)
 
 # Okabe and Ito's, which are safe for colour blindness.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _MARKERS = "osD^v"
 _GREY = "#6b7280"
+TONES = {"good": "#047857", "bad": "#c2410c", "plain": _COLOURS[0], "unsure": _GREY}
 
 
 def plot_loss(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" = None) -> "Axes":
@@ -119,6 +122,59 @@ def plot_reliability(calibrations: Calibration | Mapping[str, Calibration], ax: 
     ax.set_xlabel("probability given to the likeliest class" if top_class else "predicted probability")
     ax.set_ylabel("how often it was right" if top_class else "how often it happened")
     return ax
+
+
+def plot_contrasts(contrasts: Sequence[Contrast], ax: "Axes") -> "Axes":
+    """Each rival's difference and 95% interval, as shares of the loss of the model that they are set against."""
+    ax, anchor = _axes(ax), label(contrasts[0].standing.against)
+    for row, contrast in enumerate(contrasts):
+        colour = TONES[tone(contrast)]
+        ax.hlines(row, *contrast.relative_interval, color=colour, linewidth=5, alpha=0.35, capstyle="round")
+        ax.plot(contrast.standing.relative, row, "o", color=colour, markersize=7)
+    ax.axvline(0, color=_GREY, linewidth=1, zorder=0)
+    left, right = ax.get_xlim()
+    reach = max(-left, right)
+    _with_rows(ax, [contrast.standing.name for contrast in contrasts])
+    ax.set_xlim(min(left, -0.15 * reach), max(right, 0.15 * reach))  # Both sides of the line are there to be seen.
+    ax.set_xlabel(f"log loss against {anchor} (left is better)", parse_math=False, usetex=False)
+    ax.xaxis.set_major_formatter(_signed_percent)
+    ax.spines["left"].set_visible(False)
+    return ax
+
+
+def plot_trend(trend: Trend, ax: "Axes", anchor: Hashable = None) -> "Axes":
+    """A loss and its baseline over time or, given the anchor's name, a difference from that model's loss."""
+    ax, colour = _axes(ax), _COLOURS[0]
+    marks = {"95% interval": ax.fill_between(trend.dates, trend.low, trend.high, color=colour, alpha=0.2, linewidth=0)}
+    ax.plot(trend.dates, trend.values, ".-" if len(trend.dates) < 40 else "-", color=colour, linewidth=1.2)
+    style: Any = "--" if anchor is None else "-"
+    (level,) = ax.plot(trend.dates, trend.level, color=_GREY, linewidth=1, linestyle=style, zorder=0)
+    (marked,) = ax.plot(trend.dates[trend.marked], trend.values[trend.marked], "o", color=TONES["bad"], markersize=4)
+    if anchor is None:
+        _legend(ax, marks | {"baseline": level})
+        ax.set_ylabel("log loss (lower is better)")
+    else:
+        _legend(ax, marks | ({"beyond noise": marked} if trend.marked.any() else {}))
+        ax.set_ylabel("difference (lower is better)")
+        ax.yaxis.set_major_formatter(_signed_percent)
+    if len(widths := (trend.high - trend.low)[np.isfinite(trend.high - trend.low)]):
+        # The band of a period with few rows must not flatten all the others.
+        drawn = np.concatenate([trend.values, trend.level])
+        drawn, room, (bottom, top) = drawn[np.isfinite(drawn)], 2 * np.median(widths) or np.inf, ax.get_ylim()
+        ax.set_ylim(max(bottom, drawn.min() - room), min(top, drawn.max() + room))
+    ax.locator_params(axis="y", nbins=6)
+    ax.margins(x=0.01)
+    ax.grid(axis="y", alpha=0.25)
+    return ax
+
+
+def tone(contrast: Contrast) -> str:
+    """What kind of news a contrast is. That a rival trails the best model is neither good nor bad."""
+    return "bad" if contrast.is_setback else {-1: "good", 0: "unsure", 1: "plain"}[contrast.call]
+
+
+def _signed_percent(share: float, _: float) -> str:
+    return "0" if abs(share) < 1e-15 else f"{100 * share:+,.6g}%".replace("-", "\N{MINUS SIGN}")
 
 
 def _by_name(results: Result | Mapping[str, Result], kind: type[Result]) -> Mapping[str, Result]:

@@ -157,9 +157,11 @@ def spell_scope(comparison: "Comparison") -> str:
     scope = count(comparison.rows, "row")
     scope += f" in {count(comparison.clusters, 'cluster')}" if comparison.clusters else ""
     scope += f"; {count(comparison.dropped, 'row')} with missing values dropped" if comparison.dropped else ""
-    over = ["all pairs" if comparison.reference is None else "the models"] * (len(comparison.models) > 2)
-    over += ["the groups"] * (len(comparison.groups) > 1)
-    return f"{scope}." + f" The p-values are Holm-adjusted over {' and '.join(over)}." * bool(over)
+    over = "all pairs" if comparison.reference is None else "the models"
+    if len(comparison.models) > 2:
+        in_groups = ", and in groups over all groups too" * bool(comparison.groups)
+        return f"{scope}. The p-values are Holm-adjusted over {over}{in_groups}."
+    return f"{scope}." + " The groups' p-values are Holm-adjusted." * bool(comparison.groups)
 
 
 def _calibration(calibration: "Calibration") -> RenderableType:

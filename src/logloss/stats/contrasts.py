@@ -150,6 +150,10 @@ class Contrasts:
         """The groups that have a setback, worst first."""
         return self._worst_first(list(self._setbacks.values())).tolist() if self._setbacks else []
 
+    def setbacks_of_leader(self) -> int:
+        """In how many groups the best rival is worse than the reference or, without one, the best model is beaten."""
+        return len(self.setback_groups() if self.reference is None else self._setbacks.get(self.rivals[0], ()))
+
     def _worst_first(self, groups: Sequence[Array]) -> Array:
         distinct = np.unique(np.concatenate(groups))
         return distinct[np.argsort(-self.badness[distinct], kind="stable")]

@@ -75,13 +75,15 @@ class Groups(Mapping[Hashable, Result]):
             return column.dtype.kind != "b"
         return all(key is None or is_date(key) or is_number(key) for key in as_objects(column))
 
-    def shown(self, most_in_order: int) -> list[tuple[Hashable, Result]]:
+    def shown_numbers(self, most_in_order: int) -> Array:
         """All groups in order of key or, if there are many, the worst. Those come worst first, unless in a series."""
         if len(self) <= SHOWN or (len(self) <= most_in_order and self.is_series):
-            return list(self.items())
-        groups = np.argsort(-self._badness, kind="stable")[:SHOWN]
-        if self.is_series:
-            groups = self.order[np.isin(self.order, groups)]
+            return self.order
+        worst = np.argsort(-self._badness, kind="stable")[:SHOWN]
+        return self.order[np.isin(self.order, worst)] if self.is_series else worst
+
+    def shown(self, most_in_order: int) -> list[tuple[Hashable, Result]]:
+        groups = self.shown_numbers(most_in_order)
         return list(zip(keys_at(self.key_columns, groups), map(self._make, groups.tolist()), strict=True))
 
 

@@ -2,19 +2,28 @@
 
 import copy
 import dataclasses
+import functools
 import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from logloss.core.errors import InputError
 from logloss.core.phrases import label, number, percent
+from logloss.core.records import Finding
 from logloss.core.spec import Spec
 from logloss.scoring.accumulator import Accumulator, Block
 from logloss.scoring.total import Total
 from logloss.stats.calibration import Calibration, calibrate
 from logloss.stats.comparison import Comparison
+from logloss.stats.contrasts import Contrasts, Segment, contrasts_of
+from logloss.stats.groups import SHOWN, SHOWN_IN_ORDER, Groups
 from logloss.stats.sample import Sample
 from logloss.stats.summary import Summary
+from logloss.stats.trends import Trend, trend_of_loss, trends_of_differences
+
+_DECIDING = ("clip_decides", "rescaling_decides")  # A comparison's other notes repeat those of the summaries.
 
 
 class SampledCalibration(Accumulator):
@@ -72,31 +81,70 @@ class Report:
     positive: Hashable | None
 
     @property
+    def best(self) -> Summary:
+        return self.models[0].summary
+
+    @property
     def verdict(self) -> str:
-        return self.comparison.verdict if self.comparison else self.against_baseline
+        return self.comparison.verdict if self.comparison else "{}: {}.".format(*self.against_baseline)
 
     @property
-    def findings(self) -> list[str]:
-        if self.comparison is None:
-            return list(map(str, self.models[0].summary.notes))
-        named = [(model.name, note) for model in self.models for note in model.summary.notes]
-        shared = [
-            note
-            for note in self.comparison.notes
-            if note.code in ("clip_decides", "rescaling_decides") or note in self.models[0].summary.notes
-        ]
-        return [*map(str, shared), *(f"{label(name)}: {note}" for name, note in named if note not in shared)]
+    def contrasts(self) -> Contrasts | None:
+        return contrasts_of(self.comparison) if self.comparison else None
 
     @property
-    def against_baseline(self) -> str:
-        name, summary = label(self.models[0].name), self.models[0].summary
+    def against_baseline(self) -> tuple[str, str]:
+        """What is said of the best model, and the figures behind that."""
+        name, summary = label(self.models[0].name), self.best
         low, high = summary.interval
         loss = f"its log loss is {number(summary.log_loss, 3)}"
+        if not summary.by_class:
+            return f"{name} has a perplexity of {number(summary.perplexity, 4)}", loss
         if not summary.baseline > 0:
-            return f"{name} cannot be set against a baseline, as the truth has only one class: {loss}."
+            return f"{name} cannot be set against a baseline, as the truth has only one class", loss
         figures = f"{loss}, against {number(summary.baseline, 3)} for always predicting the class frequencies"
         if high < summary.baseline:
-            return f"{name} beats the baseline by {percent(summary.skill)}: {figures}."
+            return f"{name} beats the baseline by {percent(summary.skill)}", figures
         if low > summary.baseline or math.isinf(summary.log_loss):
-            return f"{name} is worse than the baseline: {figures}."
-        return f"{name} cannot be told from the baseline on this data: {figures}."
+            return f"{name} is worse than the baseline", figures
+        return f"{name} cannot be told from the baseline on this data", figures
+
+    @functools.cached_property
+    def findings(self) -> list[tuple[list[Hashable], Finding]]:
+        """Each finding once, with the models that it is about. It names none if it is about all."""
+        about: dict[Finding, list[Hashable]] = {}
+        for model in self.models:
+            parts = model.calibration
+            is_off = not isinstance(parts, str) and parts.miscalibration > parts.noise_floor
+            miscalibration = Finding("miscalibrated", parts.verdict) if is_off and not isinstance(parts, str) else None
+            for note in filter(None, (*model.summary.notes, miscalibration)):
+                about.setdefault(note, []).append(model.name)
+        deciding = [note for note in self.comparison.notes if note.code in _DECIDING] if self.comparison else []
+        own = [(names if len(names) < len(self.models) else [], note) for note, names in about.items()]
+        return [*(([], note) for note in deciding), *own]
+
+    @functools.cached_property
+    def trends(self) -> dict[Hashable, Trend]:
+        """If the groups are dates: each rival's difference over time, or the loss of a lone model."""
+        groups = (self.comparison or self.best).groups
+        if not isinstance(groups, Groups):
+            return {}
+        if self.contrasts:
+            return trends_of_differences(groups, self.contrasts)
+        return {self.models[0].name: trend} if (trend := trend_of_loss(groups)) else {}
+
+    @functools.cached_property
+    def segments(self) -> tuple[list[Segment], list[Segment]]:
+        """A comparison's groups: those to lead with and, if these are not all and there are not too many, all.
+
+        Setbacks come first. Unless a trend shows the other groups, the worst of those follow.
+        """
+        if not (self.comparison and isinstance(groups := self.comparison.groups, Groups)):
+            return [], []
+        contrasts = contrasts_of(self.comparison)
+        others = [] if self.trends else groups.shown_numbers(SHOWN).tolist()
+        if not groups.is_series:
+            others.sort(key=lambda group: -np.nan_to_num(contrasts.badness[group], nan=-np.inf))
+        first = list(dict.fromkeys([*contrasts.setback_groups()[:SHOWN], *others]))[:SHOWN]
+        every = groups.order.tolist() if len(first) < len(groups) <= SHOWN_IN_ORDER else []
+        return list(map(contrasts.segment, first)), list(map(contrasts.segment, every))
