@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from logloss.api.tables import evaluate_table as evaluate_table
     from logloss.api.tables import explain_table as explain_table
     from logloss.api.tally import Tally as Tally
+    from logloss.api.torchmetrics import LogLossMetric as LogLossMetric
     from logloss.core.errors import InputError as InputError
     from logloss.core.options import Options as Options
     from logloss.explanation.explanation import Explanation as Explanation
@@ -57,6 +58,7 @@ _MODULE_OF = {
     "write_report": "api.report",
 }
 __all__ = list(_MODULE_OF)
+_MODULE_OF["LogLossMetric"] = "api.torchmetrics"  # It needs torchmetrics, which `import *` must not.
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,6 @@
 """Read `by=` and `cluster=`: one key for each row, or several."""
 
 import math
-import secrets
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -34,7 +33,7 @@ def read_clusters(given: Any, axes: Axes, index: Any) -> Keys:
 
 
 def own_clusters(numbers: Rows, count: int) -> Keys:
-    return Keys(("cluster",), (Coded(numbers, secrets.randbits(62) + np.arange(count)),), own=True)
+    return Keys(("cluster",), (Coded(numbers, np.arange(count)),), own=True)
 
 
 def read_keys(given: Any, axes: Axes, index: Any, option: str) -> Keys:

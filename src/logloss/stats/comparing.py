@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -85,6 +85,10 @@ class Comparing(Accumulator):
         if self._divergences and other._divergences:
             merged._divergences = self._divergences.merge(other._divergences)
         return merged
+
+    def sums(self) -> dict[str, Any]:
+        """All that is held but the sample of rows, by the names under which it is stored."""
+        return {"losses": dict(enumerate(self._each.sums)), "pairs": self._pairs, "divergences": self._divergences}
 
     def detached(self) -> Self:
         new = copy.copy(self)

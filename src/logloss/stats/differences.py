@@ -9,6 +9,7 @@ import numpy as np
 
 from logloss.backends.interface import ROWS, UU, U, W
 from logloss.data.blocks import Array
+from logloss.stats.clusters import cluster_counts
 from logloss.stats.divergences import Divergences
 from logloss.stats.figures import spread_of
 from logloss.stats.frames import Fields
@@ -178,10 +179,11 @@ def differences_of(models: Sequence[LossSums], paired: PairedSums, divides_by_ro
             spreads[:, row, own] = spread.scaled((weight / divisor)[own])[:4]
         spreads[0, row] = np.where(same[row], 0.0, np.where(finite, spreads[0, row], np.nan))
     clusters = models[0].clusters.result(without)
+    of_cluster = group_of(clusters.keys, len(clusters)) if clusters else np.zeros(0, np.intp)
     return Differences(
         groups.keys,
         rows,
-        np.bincount(group_of(clusters.keys, len(clusters)) if clusters else [], minlength=len(groups)),
+        np.bincount(of_cluster, cluster_counts(clusters) if clusters else None, len(groups)).astype(np.int64),
         loss,
         np.array([by_group(own.clipped, ROWS) for own in models]),
         np.nan_to_num(np.array([by_group(sums, U) for sums in paired.rescale_effects.values()]) / divisor),

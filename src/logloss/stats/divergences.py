@@ -8,6 +8,7 @@ import numpy as np
 from logloss.backends.interface import U, W
 from logloss.data.blocks import Array
 from logloss.scoring.accumulator import Block
+from logloss.stats.clusters import ClusterSums
 from logloss.stats.figures import spread_of
 from logloss.stats.intervals import interval
 from logloss.stats.loss_sums import LossSums
@@ -27,11 +28,12 @@ class DivergenceSums:
     """For each model but the reference, the moments of its rows' divergences by group, and their totals by cluster."""
 
     moments: dict[int, GroupedSums]
-    clusters: dict[int, GroupedSums]
+    clusters: dict[int, ClusterSums]
 
     @classmethod
     def empty(cls, models: int, reference: int) -> "DivergenceSums":
-        return cls(*({model: GroupedSums() for model in range(models) if model != reference} for _ in range(2)))
+        others = [model for model in range(models) if model != reference]
+        return cls({model: GroupedSums() for model in others}, {model: ClusterSums() for model in others})
 
     def update(self, block: Block) -> None:
         for model, sums in self.moments.items():
@@ -41,8 +43,10 @@ class DivergenceSums:
                 self.clusters[model].add_totals(clusters, block, divergences)
 
     def merge(self, other: "DivergenceSums") -> "DivergenceSums":
-        pairs = ((self.moments, other.moments), (self.clusters, other.clusters))
-        return DivergenceSums(*({model: ours[model].merge(theirs[model]) for model in ours} for ours, theirs in pairs))
+        return DivergenceSums(
+            {model: sums.merge(other.moments[model]) for model, sums in self.moments.items()},
+            {model: sums.merge(other.clusters[model]) for model, sums in self.clusters.items()},
+        )
 
     @np.errstate(all="ignore")  # A group without weight, or with an infinite divergence, gets NaN.
     def result(self, losses: LossSums, keys: tuple[Array, ...]) -> Divergences:

@@ -8,6 +8,7 @@ import numpy as np
 from logloss.backends.interface import ROWS, U, W
 from logloss.core.classes import Classes
 from logloss.data.blocks import Array
+from logloss.stats.clusters import ClusterSums, cluster_counts
 from logloss.stats.intervals import Spread, interval, spread_of_clusters, spread_of_rows
 from logloss.stats.loss_sums import NO_CLASS, LossSums, positive_column
 from logloss.stats.sums import NO_LENGTH, GroupedSums, Sums, concatenate, positions, weighted_form
@@ -50,7 +51,7 @@ def spread_of(moments: Sums, clusters: Sums | None, negative_weights: bool) -> S
         spread = spread_of_rows(values)
     else:
         group = positions(clusters.keys[: len(moments.keys)], moments.keys, len(clusters))
-        spread = spread_of_clusters(values, clusters.moments(), group)
+        spread = spread_of_clusters(values, clusters.moments(), group, cluster_counts(clusters))
     return spread.scaled(np.nan) if negative_weights else spread
 
 
@@ -60,7 +61,7 @@ def figures_of(loss_sums: LossSums, classes: Classes, divides_by_rows: bool, gro
     key_count = len(loss_sums.by)
     kept = slice(0, key_count if grouped else 0)
 
-    def regrouped(sums: GroupedSums) -> Sums | None:
+    def regrouped(sums: GroupedSums | ClusterSums) -> Sums | None:
         return sums.result(without_keys=0 if grouped else key_count)
 
     cells = regrouped(loss_sums.moments)

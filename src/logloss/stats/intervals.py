@@ -32,8 +32,7 @@ class Spread(NamedTuple):
 def spread_of_rows(m: Sequence[Array]) -> Spread:
     """Weights are sampling weights: the mean is a ratio, and each row moves it by w (loss - mean) / W."""
     mean, units = m[U] / m[W], m[W] / m[WW] * m[W]
-    second = _unless_noise(m[UU], -2 * mean * m[WU], mean**2 * m[WW])
-    third = _unless_noise(m[UUU], -3 * mean * m[WUU], 3 * mean**2 * m[WWU], -(mean**2) * mean * m[WWW])
+    second, third = _central(m, mean)
     stderr = np.where(units >= 2 - 1e-9, np.sqrt(second * units / (units - 1)) / m[W], np.nan)
     skew = np.where(second > 0, (third / (second * np.sqrt(second))).clip(-1, 1), 0.0)
     return Spread(stderr, skew, np.where(units >= LEAST_ROWS - 1e-9, units - 1, np.nan), units)
@@ -44,8 +43,17 @@ def _unless_noise(*terms: Array) -> Array:
     return np.where(np.abs(total) <= _ROUNDING * size, 0.0, total)
 
 
-def spread_of_clusters(moments: Sequence[Array], totals: Sequence[Array], group: Array) -> Spread:
-    """The delete-one-cluster jackknife. `totals` has each cluster's moments up to U, and `group` its group."""
+def _central(m: Sequence[Array], mean: Array) -> tuple[Array, Array]:
+    """The sums of the squares and of the cubes of u - w * mean."""
+    second = _unless_noise(m[UU], -2 * mean * m[WU], mean**2 * m[WW])
+    return second, _unless_noise(m[UUU], -3 * mean * m[WUU], 3 * mean**2 * m[WWU], -(mean**2) * mean * m[WWW])
+
+
+def spread_of_clusters(moments: Sequence[Array], totals: Sequence[Array], group: Array, many: Array | None) -> Spread:
+    """The delete-one-cluster jackknife. `totals` has each cluster's moments up to U, and `group` its group.
+
+    Given `many`, each cell holds that many clusters of one size, and `totals` has all their moments.
+    """
     counts = totals[W] != 0
     weight, loss, group = totals[W][counts], totals[U][counts], group[counts]
 
@@ -54,14 +62,21 @@ def spread_of_clusters(moments: Sequence[Array], totals: Sequence[Array], group:
             return np.sum(values, keepdims=True)  # pairwise, so a million clusters lose no digits
         return np.bincount(group, values, len(moments[W])).astype(np.float64)
 
-    mean, count = moments[U] / moments[W], per_group(None)
-    moves = (loss - weight * mean[group]) / (moments[W][group] - weight)  # the mean, less the mean without the cluster
-    moves = np.where(np.abs(loss - weight * mean[group]) <= _ROUNDING * np.abs(loss), 0.0, moves)
-    moves -= (per_group(moves) / count)[group]
-    second, third = per_group(moves * moves), per_group(moves * moves * moves)
+    # A cluster's move is the mean less the mean without it, which is its residual over the weight of the rest.
+    mean = (moments[U] / moments[W])[group]
+    residuals = _unless_noise(loss, -weight * mean)
+    if many is None:
+        count, rest, squared_weights = per_group(None), moments[W][group] - weight, weight * weight
+        squares, cubes = residuals * residuals, residuals * residuals * residuals
+    else:
+        count, rest = per_group(many[counts]), moments[W][group] - weight / many[counts]
+        (squares, cubes), squared_weights = _central([own[counts] for own in totals], mean), totals[WW][counts]
+    move = per_group(residuals / rest) / count
+    second = per_group(squares / (rest * rest)) - count * move**2
+    third = per_group(cubes / (rest * rest * rest)) - 3 * move * second - count * move**3
     stderr = np.where(count >= 2, np.sqrt(second * (count - 1) / count), np.nan)
     skew = np.where(second > 0, third / second**1.5, 0.0)
-    units = moments[W] / per_group(weight * weight) * moments[W]  # unequal clusters are worth fewer equal ones
+    units = moments[W] / per_group(squared_weights) * moments[W]  # unequal clusters are worth fewer equal ones
     return Spread(stderr, skew, np.where((count >= LEAST_CLUSTERS) & (units >= 2), units - 1, np.nan), units, True)
 
 

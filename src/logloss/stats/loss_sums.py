@@ -15,6 +15,7 @@ from logloss.data.counts import is_count
 from logloss.data.predictions import Predictions
 from logloss.scoring.accumulator import Block
 from logloss.scoring.losses import class_losses, each_loss, entries, probabilities_of
+from logloss.stats.clusters import ClusterSums
 from logloss.stats.sums import GroupedSums
 
 NO_CLASS = -1  # This is the class of a row whose truth is spread over several.
@@ -45,7 +46,7 @@ class LossSums:
     unsized: GroupedSums = dataclasses.field(default_factory=GroupedSums)
     shares: GroupedSums = dataclasses.field(default_factory=GroupedSums)
     clipped: GroupedSums = dataclasses.field(default_factory=GroupedSums)
-    clusters: GroupedSums = dataclasses.field(default_factory=GroupedSums)
+    clusters: ClusterSums = dataclasses.field(default_factory=ClusterSums)
     predicted: GroupedSums = dataclasses.field(default_factory=GroupedSums)
     by: tuple[str, ...] = ()
     cluster_keys: int = 0

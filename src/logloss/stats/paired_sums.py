@@ -14,6 +14,7 @@ from logloss.data.blocks import Array
 from logloss.data.predictions import Predictions
 from logloss.scoring.accumulator import Block
 from logloss.scoring.losses import score_block
+from logloss.stats.clusters import ClusterSums
 from logloss.stats.sums import GroupedSums
 
 OTHER_CLIPS = (1e-7, math.exp(-100))  # These are the tightest and the loosest in common use: Keras's and PyTorch's.
@@ -21,6 +22,7 @@ _LEAST_CLIPPED_LOSS = -math.log(max(OTHER_CLIPS))
 
 Pair = tuple[int, int]
 Key = TypeVar("Key")
+Merging = TypeVar("Merging", GroupedSums, ClusterSums)
 
 
 @dataclasses.dataclass
@@ -37,7 +39,7 @@ class PairedSums:
     """
 
     moments: dict[Pair, GroupedSums]
-    clusters: dict[Pair, GroupedSums]
+    clusters: dict[Pair, ClusterSums]
     swings: dict[Pair, GroupedSums]
     rescale_effects: dict[int, GroupedSums]
     clip_effects: Array
@@ -47,7 +49,8 @@ class PairedSums:
     def empty(cls, models: int, reference: int | None) -> "PairedSums":
         """For every pair, or for each model with the reference."""
         pairs = [pair for pair in itertools.combinations(range(models), 2) if reference is None or reference in pair]
-        moments, clusters, swings = ({pair: GroupedSums() for pair in pairs} for _ in range(3))
+        moments, swings = ({pair: GroupedSums() for pair in pairs} for _ in range(2))
+        clusters = {pair: ClusterSums() for pair in pairs}
         rescale_effects = {model: GroupedSums() for model in range(models)}
         return cls(moments, clusters, swings, rescale_effects, np.zeros((len(OTHER_CLIPS), models)))
 
@@ -120,5 +123,5 @@ def _losses(predictions: Predictions, rows: slice) -> Array:
     return losses
 
 
-def _merged(ours: Mapping[Key, GroupedSums], theirs: Mapping[Key, GroupedSums]) -> dict[Key, GroupedSums]:
+def _merged(ours: Mapping[Key, Merging], theirs: Mapping[Key, Merging]) -> dict[Key, Merging]:
     return {key: sums.merge(theirs[key]) for key, sums in ours.items()}

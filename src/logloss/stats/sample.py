@@ -46,6 +46,8 @@ class Sample:
         self._batch, self._seen, self._width = predictions, len(predictions), predictions.width
 
     def merge(self, other: "Sample") -> "Sample":
+        if other._width and not self._width:  # A tally that was restored has no sample of its earlier rows.
+            return other.copied()
         if self._batch is other._batch is not None or other._width not in (self._width, 0):
             return self if self._batch is other._batch else self.copied()  # Rows of two widths cannot be joined.
         merged = copy.copy(self)

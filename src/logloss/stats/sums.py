@@ -17,7 +17,7 @@ from logloss.data.grouping import WHOLE, Grid, Grouping
 from logloss.scoring.accumulator import Block
 
 MOST_BYTES = 2_000_000_000  # One table then holds 31 million pairs of a group and a class, or 62 million clusters.
-_LOOSE_PARTS = 64
+_LOOSE_PARTS, _LOOSE_CELLS = 64, 256
 NO_LENGTH = 2.0**-200  # This stands for a length of 0: it adds nothing to any other, and a loss can be divided by it.
 
 
@@ -92,12 +92,14 @@ class GroupedSums:
     """Sums by key over any number of batches. Rows whose loss is NaN are left out.
 
     A batch's rows go into a dense table with a cell for each of its keys. Tables on the same grid merge by plain
-    addition. Others are set aside with their keys, and are combined only once the new outweigh the old, so that time
-    stays linear in the rows.
+    addition. Others are set aside with their keys, and are bundled once there are many. Bundles are combined only once
+    the new outweigh the old, so that time stays linear in the rows.
     """
 
-    def __init__(self, parts: tuple[Sums, ...] = (), dense: tuple[Grid, Array] | None = None) -> None:
-        self._parts, self._dense = parts, dense
+    def __init__(
+        self, bundles: tuple[Sums, ...] = (), loose: tuple[Sums, ...] = (), dense: tuple[Grid, Array] | None = None
+    ) -> None:
+        self._bundles, self._loose, self._dense = bundles, loose, dense
 
     def add_moments(self, grouping: Grouping, block: Block, losses: Array) -> None:
         """The block gives the rows' weights and counts. With lengths, the weight of a row is that of its length."""
@@ -125,30 +127,33 @@ class GroupedSums:
         return self._dense[1]
 
     def merge(self, other: "GroupedSums") -> "GroupedSums":
-        parts, dense = self._parts + other._parts, other._dense or self._dense
+        if not (other._dense or other._loose or other._bundles):
+            return self
+        loose, dense = self._loose + other._loose, other._dense or self._dense
         if self._dense and other._dense:
             (grid, table), (other_grid, other_table) = self._dense, other._dense
             if grid is other_grid and table.shape == other_table.shape:
                 dense = grid, table.copy()
                 backends.current().add_tables(dense[1], np.arange(len(table)), other_table)
             else:
-                parts = self._keyed() + other._parts
-        if len(parts) > _LOOSE_PARTS or (len(parts) > 1 and len(parts[-1]) > _LOOSE_PARTS):
-            largest, *rest = sorted(parts, key=len, reverse=True)
-            if sum(map(len, rest)) >= len(largest):
-                parts = (concatenate(parts).compacted(),)
-            elif len(parts) > _LOOSE_PARTS:
-                parts = (largest, concatenate(rest).compacted())
-        return GroupedSums(parts, dense)
+                loose += self._dense_cells()
+        bundles = self._bundles + other._bundles
+        if len(loose) > _LOOSE_PARTS or (loose and len(loose[-1]) > _LOOSE_CELLS):
+            bundles, loose = (*bundles, _combined(loose)), ()
+        if bundles is not self._bundles and len(bundles) > 1 and sum(sizes := [*map(len, bundles)]) >= 2 * max(sizes):
+            bundles = (_combined(bundles),)
+        return GroupedSums(bundles, loose, dense)
+
+    def _dense_cells(self) -> tuple[Sums, ...]:
+        used = self._dense and _used_cells(*self._dense, self._dense[1][:, 0, ROWS].nonzero()[0])
+        return (used,) if used else ()
 
     def _keyed(self) -> tuple[Sums, ...]:
-        used = self._dense and _used_cells(*self._dense, self._dense[1][:, 0, ROWS].nonzero()[0])
-        return (*self._parts, used) if used else self._parts
+        return self._bundles + self._loose + self._dense_cells()
 
     @functools.cached_property
     def _sums(self) -> Sums | None:
-        parts = self._keyed()
-        return concatenate(parts).compacted() if len(parts) > 1 else next(iter(parts), None)
+        return _combined(parts) if (parts := self._keyed()) else None
 
     def result(self, without_keys: int = 0) -> Sums | None:
         """With each key once, and summed over so many of the first keys. None if no row was added."""
@@ -156,6 +161,10 @@ class GroupedSums:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GroupedSums, (self._keyed(),)  # Cells that no row is in need not travel.
+
+
+def _combined(parts: Sequence[Sums]) -> Sums:
+    return concatenate(parts).compacted() if len(parts) > 1 else parts[0]
 
 
 def _used_cells(grid: Grid, table: Array, used: Array) -> Sums:

@@ -1,0 +1,62 @@
+"""The races on images, and on streams of small batches."""
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy
+
+import logloss
+from bench import peers
+from bench.race import Race, Rivals
+
+random = np.random.default_rng()
+
+
+def images():
+    logits = 3 * random.standard_normal((8, 19, 512, 512), np.float32)
+    truth = random.integers(19, size=(8, 512, 512))
+    y, z = torch.from_numpy(truth), torch.from_numpy(logits)
+
+    def by_pixel(xp, y, z):
+        top = z.max(axis=1)
+        own = xp.take_along_axis(z, y[:, None], axis=1)[:, 0]
+        return (xp.log(xp.exp(z - top[:, None]).sum(axis=1)) + top - own).mean()
+
+    calls = {"PyTorch": lambda: cross_entropy(z, y).item(), "JAX in float32": peers.jitted(by_pixel, truth, logits)}
+    rivals = [Rivals({name: call}, 2, 1e-3) for name, call in calls.items()]
+    return Race(lambda: logloss.log_loss(y, z, logits=True), rivals, peers.bare_read(truth, logits))
+
+
+def small_updates():
+    batches = [(random.integers(10, size=64), random.standard_normal((64, 10), np.float32)) for _ in range(1000)]
+    tensors = [(torch.from_numpy(y), torch.from_numpy(z)) for y, z in batches]
+
+    def ours():
+        tally = logloss.Tally(logits=True)
+        for y, z in batches:
+            tally.update(y, z)
+        return tally.summary().log_loss
+
+    def theirs():
+        return sum(cross_entropy(z, y).item() for y, z in tensors) / len(tensors)
+
+    return Race(ours, [Rivals({"PyTorch": theirs}, 2, 1e-5)])
+
+
+def new_keys():
+    truth, proba = random.integers(2, size=8), random.random(8)
+    keys = [[f"user {update}-{row // 2}" for row in range(8)] for update in range(10_000)]
+
+    def updates(count):
+        tally = logloss.Tally()
+        for own in keys[:count]:
+            tally.update(truth, proba, by=own)
+        return tally.summary().log_loss
+
+    return Race(lambda: updates(10_000), [Rivals({"1,000 of them": lambda: updates(1000)}, 1 / 12)])
+
+
+CASES = {
+    "Logits, (8, 19, 512, 512), float32": images,
+    "1,000 updates of 64 x 10 logits": small_updates,
+    "10,000 updates with new text keys": new_keys,
+}
