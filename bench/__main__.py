@@ -8,12 +8,12 @@ from pathlib import Path
 import logloss
 from bench import race
 
-TABLES = ("arrays", "first_call", "files", "comparisons", "sweep", "commands", "engines", "memory")
+TABLES = ("arrays", "first_call", "files", "comparisons", "tensors", "sweep", "commands", "engines", "memory")
 
 if __name__ == "__main__":  # Dask's workers import this module
     compileall.compile_dir(Path(logloss.__file__).parent, quiet=1)  # as pip has done for the peers
     words = [word for word in sys.argv[1:] if word not in TABLES]
-    for table in [word for word in sys.argv[1:] if word in TABLES] or TABLES[:4]:
+    for table in [word for word in sys.argv[1:] if word in TABLES] or TABLES[:5]:
         module = importlib.import_module(f"bench.{table}")
         if hasattr(module, "CASES"):
             print(race.HEADER)

@@ -22,8 +22,7 @@ def images():
         return (xp.log(xp.exp(z - top[:, None]).sum(axis=1)) + top - own).mean()
 
     calls = {"PyTorch": lambda: cross_entropy(z, y).item(), "JAX in float32": peers.jitted(by_pixel, truth, logits)}
-    rivals = [Rivals({name: call}, 2, 1e-3) for name, call in calls.items()]
-    return Race(lambda: logloss.log_loss(y, z, logits=True), rivals, peers.bare_read(truth, logits))
+    return Race(lambda: logloss.log_loss(y, z, logits=True), [Rivals(calls, 2, 1e-3)], peers.bare_read(truth, logits))
 
 
 def small_updates():
