@@ -1,7 +1,6 @@
 """How often the gate stops an equally good model, and a worse one, by seeded simulation: `python -m bench.gate`."""
 
 import functools
-import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy import optimize, special, stats
 
 import logloss
 
-TRIALS = 1000
+TRIALS = 2000
 GROUPS = (1, 10, 100, 1000)
 HARM = 0.7  # The worse model's logits are this much too high, in one group.
 
@@ -27,14 +26,20 @@ class Setting(NamedTuple):
 
 RARE = special.logit(0.01) - 0.5  # With a spread of 1, about 1% of the rows are then positive.
 SETTINGS = {
-    "balanced, 20 rows": Setting(20),
-    "balanced, 300 rows": Setting(300),
-    "weighted, 300 rows": Setting(300, weighted=True),
-    "20 clusters, 300 rows": Setting(300, clusters=20),
-    "1% positives, 300 rows": Setting(300, RARE),
-    "1% positives, 300 rows, biased models": Setting(300, RARE, errs_by="bias"),
-    "1% positives, 2,000 rows, biased models": Setting(2000, RARE, errs_by="bias"),
-    "97% accurate, 100 rows, bold and timid models": Setting(100, spread=20, errs_by="scale"),
+    "20, balanced": Setting(20),
+    "300, balanced": Setting(300),
+    "300, weighted": Setting(300, weighted=True),
+    "300, in 20 unequal clusters": Setting(300, clusters=20),
+    "300, 1% positives": Setting(300, RARE),
+    "300, 1% positives, one model high and one low": Setting(300, RARE, errs_by="bias"),
+    "2,000, 1% positives, one model high and one low": Setting(2000, RARE, errs_by="bias"),
+    "100, 97% accurate, one model timid and one bold": Setting(100, spread=20, errs_by="scale"),
+}
+HARMED = {
+    "300, balanced": Setting(300),
+    "1,000, balanced": Setting(1000),
+    "1,000, in 50 unequal clusters": Setting(1000, clusters=50),
+    "10,000, 1% positives": Setting(10_000, RARE),
 }
 
 
@@ -80,7 +85,7 @@ def draw(setting, groups, random):
 
 
 def plain_alarm(truth, old, new, keywords, groups):
-    """A one-sided t test in each group, with Bonferroni's correction."""
+    """A one-sided t test in each group, with Bonferroni's correction. It knows nothing of weights or clusters."""
     gaps = logloss.row_losses(truth, new, logits=True) - logloss.row_losses(truth, old, logits=True)
     return stats.ttest_1samp(gaps.reshape(groups, -1), 0, axis=1, alternative="greater").pvalue.min() < 0.05 / groups
 
@@ -97,16 +102,28 @@ def alarms(setting, groups, trials, harm=0.0):
     return ours / trials, plain / trials
 
 
-def print_table(title, settings, cell):
-    print(f"| {title} | {' | '.join(f'{groups:,}' for groups in GROUPS)} |\n|---|{'---|' * len(GROUPS)}")
+def false_alarms(setting, groups):
+    return "{:.1%} ({:.0%})".format(*alarms(setting, groups, TRIALS if groups < 1000 else TRIALS // 4))
+
+
+def power(setting, groups):
+    return f"{alarms(setting, groups, TRIALS // 10, HARM)[0]:.0%}"
+
+
+def cost_of_harm(setting):
+    """By how much the harm raises the loss of its group."""
+    truth, old, new, _ = draw(setting._replace(rows=2_000_000, clusters=0), 1, np.random.default_rng(0))
+    return logloss.log_loss(truth, new + HARM, logits=True) / logloss.log_loss(truth, old, logits=True) - 1
+
+
+def print_table(settings, cell):
+    print(f"| Rows in each group | {' | '.join(f'{groups:,}' for groups in GROUPS)} |\n|---|{'---|' * len(GROUPS)}")
     for name, setting in settings.items():
-        cells = (cell(setting, groups) if setting.rows * groups < 10**6 else "" for groups in GROUPS)
+        cells = (cell(setting, groups) if setting.rows * groups <= 10**6 else "" for groups in GROUPS)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print()
 
 
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else TRIALS
-    print_table("False alarms (plain t)", SETTINGS, lambda *case: "{:.1%} ({:.0%})".format(*alarms(*case, trials)))
-    harmed = {name: SETTINGS[name] for name in list(SETTINGS)[1:4]} | {"1% positives, 5,000 rows": Setting(5000, RARE)}
-    print_table("Power", harmed, lambda *case: f"{alarms(*case, trials // 4, HARM)[0]:.0%}")
+    print_table(SETTINGS, false_alarms)
+    print_table({f"{name} ({cost_of_harm(own):+.0%})": own for name, own in HARMED.items()}, power)

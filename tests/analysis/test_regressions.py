@@ -10,6 +10,7 @@ import pytest
 from oracle import close, sound
 from scipy import stats
 
+from bench import gate
 from logloss import InputError, Tally, compare, compare_table, row_losses
 from logloss.stats.differences import holm
 
@@ -116,6 +117,18 @@ def test_an_event_that_has_not_come_decides_nothing():
                 found(compare(np.zeros(rows), {"low": proba / 1.3, "high": proba * 1.3}, reference="low"))
                 == regressions
             )
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, own in gate.SETTINGS.items() if own.errs_by != "noise" and own.rows < 999]
+)
+def test_the_gate_holds_its_rate_where_t_tests_do_not(name):
+    ours, plain = gate.alarms(gate.SETTINGS[name], groups=50, trials=100)
+    assert (ours <= 0.08, plain > 0.8) == (True, True)
+
+
+def test_the_gate_finds_one_harmed_group_among_many():
+    assert gate.alarms(gate.HARMED["1,000, balanced"], groups=10, trials=40, harm=gate.HARM)[0] > 0.8
 
 
 def test_one_hot_truth_is_tested_as_labels_are():
