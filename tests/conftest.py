@@ -7,6 +7,9 @@ from hypothesis import HealthCheck, settings
 
 from logloss import backends
 
+# No test may ask a cloud's metadata service for credentials. Those of object stores have a server of their own.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
 # Seeded, and without deadlines because a first call compiles.
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)

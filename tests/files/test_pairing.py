@@ -8,7 +8,7 @@ import pytest
 from files.expected import loss, refusal
 from oracle import nats
 
-from logloss import InputError, compare_table
+from logloss import InputError, compare_table, evaluate_table
 
 pytestmark = pytest.mark.usefixtures("small_batches")
 
@@ -79,3 +79,39 @@ def test_a_repeated_id_without_a_join(tmp_path, monkeypatch):
     first, again = saved(tmp_path / "a.parquet", table), saved(tmp_path / "b.csv", table[3000:3002].astype(float))
     assert loss(first, id="id") == RIGHT
     assert "b.csv, line 2: 2 duplicate ids: '3000', '3001'" in refusal([first, again], id="id")
+
+
+class TestTruthFileByPosition:
+    TRUTH = pd.DataFrame({"age": N % 60, "churn": Y})
+
+    def test_with_nothing_to_join_on(self):
+        assert loss({"p": P}, truth_file=self.TRUTH) == RIGHT
+        assert "numbers of rows" in refusal({"p": P[1:]}, truth_file=self.TRUTH)
+        assert "pair by position" in refusal({"p": P[SHUFFLED]}, truth_file=self.TRUTH)
+
+    def test_a_shared_column_that_could_be_an_id(self):
+        keywords = {"truth_file": self.TRUTH.assign(filename=SHARED["filename"])}
+        table = {"filename": SHARED["filename"], "p": P}
+        assert "id='filename'" in refusal(table, **keywords)
+        assert loss(table, id="", **keywords) == loss(table, id="filename", **keywords) == RIGHT
+
+    def test_a_shared_column_that_could_not(self):
+        assert loss({"age": N % 60, "p": P}, truth_file=self.TRUTH) == RIGHT
+        assert "another order" in refusal({"age": LATE_SWAP % 60, "p": P[LATE_SWAP]}, truth_file=self.TRUTH)
+
+    def test_ids_under_two_names(self):
+        table, keywords = {"row_id": LATE_SWAP, "p": P[LATE_SWAP]}, {"truth_file": self.TRUTH.assign(user_id=N)}
+        assert "id=['user_id', 'row_id']" in refusal(table, **keywords)
+        assert loss(table, id=["user_id", "row_id"], **keywords) == loss({"row_id": -N, "p": P}, **keywords) == RIGHT
+
+    @pytest.mark.parametrize("where", ["age >= 30", "p > 0.3", "age < 20 AND p < 0.6", "age = 59 AND p < 0.2"])
+    def test_a_condition_on_one_side_takes_the_partners_too(self, where):
+        kept = self.TRUTH.assign(p=P).query(where.replace("AND", "and").replace(" = ", " == "))
+        summary = evaluate_table({"p": P}, truth_file=self.TRUTH, truth="churn", where=where)
+        assert summary.log_loss == nats(*np.where(kept.churn, kept.p, 1 - kept.p))
+        assert f"left out {len(N) - len(kept):,} rows" in summary.notes[-1].message
+
+    def test_parts_are_in_the_order_of_their_numbers(self, tmp_path):
+        for number, part in enumerate(np.array_split(P, 12)):
+            saved(tmp_path / f"part.{number}.parquet", {"p": part})
+        assert loss(tmp_path, truth_file=self.TRUTH) == RIGHT

@@ -116,7 +116,6 @@ def test_paths_that_lead_nowhere(tmp_path):
     assert "no file" in refusal(tmp_path / "absent.csv")
     assert "No file matches" in refusal(tmp_path / "*.csv")
     assert "is a folder" in refusal(tmp_path)
-    assert "not a local file" in refusal("s3://bucket/p.csv")
 
 
 @pytest.mark.parametrize("make", [dict, pa.table, pa.record_batch, pd.DataFrame, pl.DataFrame])

@@ -16,6 +16,7 @@ from logloss.core.spec import Spec
 from logloss.data.truth import read_options
 from logloss.scoring.accumulator import AccumulatorType
 from logloss.sources.tables.layout import choose_layout
+from logloss.sources.tables.lazy import is_lazy
 from logloss.sources.tables.request import PER_ROW_ROLES, Columns, Request
 from logloss.sources.tables.scan import open_tables
 from logloss.sources.tables.source import Append, Progress, TableSource
@@ -120,7 +121,7 @@ def _split(keywords: TableOptions) -> tuple[Request, Options]:
 
 def _is_source(value: Any) -> bool:
     """As against a column, which is what a dict holds if it is itself a table."""
-    return isinstance(value, str | os.PathLike | Mapping) or hasattr(value, "columns")
+    return isinstance(value, str | os.PathLike | Mapping) or is_lazy(value) or hasattr(value, "columns")
 
 
 def _names(role: str, columns: Any) -> list[str]:

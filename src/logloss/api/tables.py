@@ -41,6 +41,7 @@ def evaluate_table(
     drop_missing: bool = False,
     encoding: str | None = None,
     sheet: str | None = None,
+    query: str | None = None,
     rows: str | os.PathLike[str] | None = None,
     progress: Callable[[int, float], None] | None = None,
     scheduler: Any = None,
@@ -63,6 +64,7 @@ def evaluate_table(
         drop_missing: Leave out the rows that have a missing value, and count them, rather than refuse them.
         encoding: Of text files that are not UTF-8.
         sheet: Of a workbook that has several tables.
+        query: SQL to run on a DuckDB or SQLite file or a postgresql:// address. By default, its only table is read.
         rows: A CSV or Parquet file to write each row's loss to. It appears whole or not at all.
         progress: Called now and then with the rows scored so far and the share of the work that is done.
         scheduler: The address of a Dask cluster, or a client for one, to spread the files over.
@@ -89,6 +91,7 @@ def evaluate_table(
         "drop_missing": drop_missing,
         "encoding": encoding,
         "sheet": sheet,
+        "query": query,
         "progress": progress,
         "scheduler": scheduler,
         **options,

@@ -13,7 +13,9 @@ from logloss.sources.tables.request import as_label
 
 Files = Annotated[
     list[str],
-    typer.Argument(metavar="FILE", help="CSV, TSV, Parquet, JSON Lines or xlsx files, a pattern, or - for a pipe."),
+    typer.Argument(
+        metavar="FILE", help="Files of tables or arrays, folders, patterns, databases, addresses, or - for a pipe."
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -68,6 +70,7 @@ _SHARED: dict[str, tuple[str, Any, str | None, str]] = {
     "encoding": ("--encoding", str, "NAME", "The encoding of text files that are not UTF-8, such as cp1252."),
     "sheet": ("--sheet", str, "NAME", "The sheet to read, in a workbook that has several tables."),
     "scheduler": ("--scheduler", str, "ADDRESS", "Spread the files over the Dask cluster at this address."),
+    "query": ("--query", str, "SQL", "The query to run on a database. By default, its only table is read."),
     "logits": ("--logits", bool, None, "The values are logits, not probabilities."),
     "log_proba": ("--log-proba", bool, None, "The values are natural logarithms of probabilities."),
     "multilabel": ("--multilabel", bool, None, "Each column is its own yes/no outcome."),

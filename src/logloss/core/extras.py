@@ -8,6 +8,8 @@ from logloss.core.errors import InputError
 _MODULES = {
     "report": ("jinja2", "matplotlib"),
     "xlsx": ("python_calamine",),
+    "sql": ("adbc_driver_sqlite", "adbc_driver_postgresql"),
+    "remote": ("fsspec",),
     "dask": ("dask", "distributed", "pandas"),
     "spark": ("pyspark", "pandas"),
 }

@@ -10,6 +10,8 @@ from typing import Any
 from logloss.core.errors import Fix, InputError
 from logloss.sources.engines.dask_tree import frame_tasks, reduce_tree, tasks
 from logloss.sources.engines.partitions import HEAD_ROWS, Merge, Outcome, Value, Work, attempt
+from logloss.sources.files.addresses import scheme_of, shown
+from logloss.sources.files.partition_keys import keys_in
 from logloss.sources.tables.frames import NAME
 from logloss.sources.tables.table import name_of
 
@@ -44,21 +46,28 @@ def _on_frame(work: Work[Value], part: Any) -> Outcome[Value]:
     return attempt(work, part, len(part)) if len(part) else Outcome()
 
 
+def is_shared(path: str) -> bool:
+    """Whether a worker may find it too, as it cannot a pipe."""
+    return scheme_of(path) is not None or os.path.isfile(path)
+
+
 class DaskFiles:
     """A task for each file. Workers must find the files where the driver does."""
 
     vectors: Sequence[str] = ()
 
     def __init__(self, paths: Sequence[str], scheduler: Any) -> None:
-        if odd := [path for path in paths if not os.path.isfile(path)]:
+        if odd := [path for path in paths if not is_shared(path)]:
             raise InputError(
                 f"Workers cannot read {odd[0]!r}, which is no regular file.", Fix("Leave out {scheduler=}.")
             )
-        self._paths, self._scheduler = list(map(os.path.abspath, paths)), scheduler
-        self.name = name_of(paths)
+        self._paths = [path if scheme_of(path) else os.path.abspath(path) for path in paths]
+        self._scheduler, self.name = scheduler, name_of(list(map(shown, paths)))
 
-    def head(self) -> str:
-        return self._paths[0]
+    def head(self) -> list[str]:
+        """The first file, and the last if its folders have other keys: a key that varies may be the truth."""
+        first, last = self._paths[0], self._paths[-1]
+        return [first] if keys_in(first) == keys_in(last) else [first, last]
 
     def reduce(
         self, work: Work[Value], merge: Merge[Value], columns: Collection[str] | None, *, only_first: bool = False
@@ -68,7 +77,7 @@ class DaskFiles:
 
 
 def _on_file(work: Work[Value], path: str) -> Outcome[Value]:
-    if not os.path.isfile(path):
+    if not is_shared(path):
         fix = "Every worker needs the files at the same path, as on a shared drive."
         return Outcome(error=InputError("A worker cannot find this file.", fix, place=path))
     return attempt(work, path, 0)

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -18,6 +17,7 @@ from logloss.sources.files.database import open_database
 from logloss.sources.tables.fields import all_fields
 from logloss.sources.tables.layout import Layout, choose_layout
 from logloss.sources.tables.request import Columns, Request, as_list
+from logloss.sources.tables.scan import check_query
 from logloss.sources.tables.source import Pass, TableSource, read_tables
 from logloss.sources.tables.table import Table, parts_of
 
@@ -74,6 +74,7 @@ def open_partitioned(
         if SPARK_PROBA in partitions.vectors and not (options.get("logits") or options.get("log_proba")) and not models:
             request = {**request, "proba": request.get("proba") or SPARK_PROBA}
         with open_partitioned_table(partitions, TableFacts(request)) as whole:
+            check_query(request, [whole])
             layout = choose_layout([whole], request, options, truth_apart=False, models=models)
             yield PartitionedSource(partitions, whole, layout, options, names)
 
@@ -93,10 +94,10 @@ def _open_partitions(source: Any, scheduler: Any, request: Request) -> Iterator[
             raise InputError("A Spark DataFrame runs on its own session.", Fix("Leave out {scheduler=}."))
         yield SparkFrame(parts[0])
         return
-    from logloss.sources.engines.dask_tables import DaskFiles, DaskFrame, connect
+    from logloss.sources.engines.dask_tables import DaskFiles, DaskFrame, connect, is_shared
 
-    if engine is None and all(map(os.path.isfile, parts)):
+    if engine is None and all(map(is_shared, parts)):
         with open_database() as database:
-            Table(parts, database, request)  # Only here can one file be seen to be a copy of another.
+            _ = Table(parts, database, request).parts  # Only here can one file be seen to be a copy of another.
     with contextlib.nullcontext() if scheduler is None else connect(scheduler) as client:
         yield DaskFrame(parts[0], client) if engine else DaskFiles(parts, client)

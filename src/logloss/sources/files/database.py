@@ -4,7 +4,8 @@ import contextlib
 import functools
 import itertools
 import tempfile
-from collections.abc import Generator, Iterator
+import threading
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
 MOST_THREADS = 8  # Each holds its own read buffers, so more would break the bound on memory.
+IN_UTC = "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
 
 
 class QueryError(Exception):
@@ -31,19 +33,22 @@ def reason(error: Exception) -> str:
     return (first_line.partition("Error: ")[2] or first_line).rstrip(". ")
 
 
+def configuration(spill_folder: str, threads: int) -> dict[str, Any]:
+    """With these settings DuckDB downloads nothing."""
+    return {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "enable_external_file_cache": False,
+        "python_enable_replacements": False,
+        "temp_directory": spill_folder,
+        "threads": threads,
+    }
+
+
 def _connect(spill_folder: str, threads: int, reads_files: bool) -> "Connection":
     import duckdb
 
-    connection = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "enable_external_file_cache": False,
-            "python_enable_replacements": False,
-            "temp_directory": spill_folder,
-            "threads": threads,
-        }
-    )
+    connection = duckdb.connect(config=configuration(spill_folder, threads))
     return connection if reads_files else connection.execute("SET enable_external_access = false")
 
 
@@ -71,20 +76,36 @@ class Database:
         self._folder, self._is_shared = folder, one_thread
         self._serial = itertools.count()
         self._connections: dict[bool, Connection] = {}
+        self._cancels: list[Callable[[], object]] = []
+        self._lock = threading.Lock()
 
     def _connection(self, reads_files: bool = False) -> "Connection":
-        if reads_files not in self._connections:
-            if self._is_shared:
-                opened = _connect_once("", 1, reads_files).cursor()
-            else:
-                opened = _connect(str(self.scratch_file()), self.threads, reads_files)
-            settings = "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
-            self._connections[reads_files] = opened.execute(settings)
-        return self._connections[reads_files]
+        with self._lock:
+            if reads_files not in self._connections:
+                if self._is_shared:
+                    opened = _connect_once("", 1, reads_files).cursor()
+                else:
+                    opened = _connect(str(self.scratch_file()), self.threads, reads_files)
+                self._connections[reads_files] = opened.execute(IN_UTC)
+            return self._connections[reads_files]
+
+    @contextlib.contextmanager
+    def interruptible(self, cancel: Callable[[], object]) -> Iterator[None]:
+        """Within the block, `interrupt` also stops a query on a database of the user's."""
+        self._cancels.append(cancel)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._cancels.remove(cancel)
 
     def interrupt(self) -> None:
         for connection in list(self._connections.values()):
             connection.interrupt()
+        with self._lock:
+            for cancel in self._cancels:
+                with contextlib.suppress(Exception):  # A query may be between its batches, or have just ended.
+                    cancel()
 
     def close(self) -> None:
         for connection in self._connections.values():

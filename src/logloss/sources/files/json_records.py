@@ -22,6 +22,7 @@ _CHUNK = 1 << 20
 
 class JsonFile(Part):
     def __init__(self, file: File, database: Database) -> None:
+        file = file.on_disk()
         self._file, self._database = _plain_copy(file, database) if _needs_copy(file) else file, database
         self._is_array = self._file.head(1024).lstrip().startswith(b"[")
         # Only lines can be read on several threads.

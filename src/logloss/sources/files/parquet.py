@@ -17,8 +17,8 @@ _BUFFER_BYTES = 1 << 20  # Without a buffer, a whole row group is read at once.
 
 class ParquetFile(Part):
     def __init__(self, file: File, threads: int) -> None:
-        self._path, self._threads = os.fsencode(file.path), threads
-        with file.path.open("rb") as stream:
+        self._file, self._threads = file, threads
+        with file.open() as stream:
             self._metadata, schema = _read_footer(stream)
         super().__init__(file.name, schema.names, schema.types)
         self._stored_names = schema.names
@@ -33,12 +33,12 @@ class ParquetFile(Part):
     def read(self, columns: Sequence[int], size: int, hints: Hints) -> Iterator[StoredRows]:
         names, done = [self._stored_names[column] for column in columns], 0
         coded = [self._stored_names[column] for column, kind in hints.items() if pa.types.is_dictionary(kind)]
-        with pa.OSFile(self._path) as stream:
+        with self._file.open(1) if self._file.remote else pa.OSFile(os.fsencode(self._file.path)) as stream:
             file = pq.ParquetFile(
                 stream,
                 metadata=self._metadata,
                 read_dictionary=coded,
-                buffer_size=_BUFFER_BYTES,
+                buffer_size=_BUFFER_BYTES * (8 if self._file.remote else 1),  # Each refill is a request.
                 pre_buffer=False,
                 page_checksum_verification=True,
             )

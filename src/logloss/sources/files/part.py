@@ -41,11 +41,17 @@ class Part(abc.ABC):
         index: The column that holds a pandas index with no name, or that index itself if it is a range.
         title_lines: How many lines above the header were passed over, blank ones aside.
         in_memory: Whether it is a data frame or the like, not a file.
+        has_order: Whether the order of its rows means something, as that of a query's does not.
+        takes_query: Whether it is the result of a query.
+        shapes: For each column of stored arrays, the shape of a cell. The cell is read as a flat list.
     """
 
     index: int | range | None = None
     title_lines = 0
     in_memory = False
+    has_order = True
+    takes_query = False
+    shapes: Mapping[int, tuple[int, ...]] = {}
 
     def __init__(self, name: str, names: Iterable[str], types: Sequence[pa.DataType]) -> None:
         self.name, self.names, self.types = name, Names(text.strip() for text in names), types
@@ -60,6 +66,14 @@ class Part(abc.ABC):
         A hint says that a column of text will be made floats or a dictionary. A format may do that itself, in any
         batch where it is faster and the result is the same.
         """
+
+    def head(self, columns: Sequence[int], size: int) -> Iterator[StoredRows]:
+        """As `read`, for a sample of the first `size` rows. It may stop after them."""
+        return self.read(columns, size, {})
+
+    def holds_integers(self, column: int) -> bool:
+        """Whether a column that is read as text has only integers, in a format that types each cell on its own."""
+        return False
 
     def find_decimal_mark(self) -> DecimalMark:
         """The mark in numbers that are stored as text, or None if nothing shows it."""

@@ -4,10 +4,13 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 
 from logloss.core.errors import InputError
+from logloss.sources.files.addresses import is_postgres, is_web, scheme_of, shown
+from logloss.sources.files.part import reading
+from logloss.sources.files.partition_keys import keys_in
+from logloss.sources.files.stores import Store, store_of
 
 STANDARD_INPUT = "-"
 KEEP_ONE = "Move the copy away, or name only the files that count."
@@ -15,42 +18,67 @@ KEEP_ONE = "Move the copy away, or name only the files that count."
 _MARKER = re.compile(r"_(SUCCESS|metadata|common_metadata|(started|committed)_.*)")
 _MAY_BE_EMPTY = re.compile(r"part[^.]*(\.c?[0-9]+)*(\.(csv|tsv|txt|json|jsonl))?")  # Other formats always have bytes.
 # These are the marks that file managers, browsers, editors and people add to the name of a copy.
-_COPY_MARK = re.compile(r"( ?\([^()]*\)|[ _-]+(copy|backup|bak)( ?[0-9]+)?)+(?=\.|$)|^copy of |~$", re.IGNORECASE)
-_SERIAL = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32}|[0-9]+")
+_COPY_MARK = re.compile(
+    r"( ?\([^()/]*\)|[ _-]+(copy|backup|bak)( ?[0-9]+)?)+(?=[./]|$)|(?<![^/])copy of |(~|\.(bak|old|orig))(?=/|$)",
+    re.IGNORECASE,
+)
+_UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32}"
+_SERIAL = re.compile(f"{_UUID}|[0-9]+")
+# Spark, Dask and Arrow write `part`, DuckDB `data_0`, pandas and Trino a UUID, and Polars, Hive and BigQuery digits.
+_WRITTEN_AS_PART = re.compile(rf"part|data_[0-9]+\.|[0-9]+\.part|0[0-9]{{4}}|.*({_UUID})")
 _CODEC = re.compile(r"\.(snappy|gz|gzip|zstd|lz4|lz4raw|brotli)(?=\.parquet$)")
-_TABLE_LOGS = {"_delta_log": "Delta", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
+_OPEN_WITH_ITS_LIBRARY = {
+    "Delta": "Open it in Python: logloss.evaluate_table(deltalake.DeltaTable({!r}).to_pyarrow_dataset())",
+    "Iceberg": "Load it with PyIceberg, and pass table.scan().to_arrow_batch_reader().",
+    "Hudi": "Read it with a library for Hudi, and pass or save the result.",
+}
 
 
 def expand(pattern: str | os.PathLike[str]) -> list[str]:
     """The files that a path, a pattern or a folder of parts stands for, in order of name."""
     name = os.path.expanduser(pattern)
-    if os.path.isdir(name):
-        return _parts_in(name)
-    if name == STANDARD_INPUT or os.path.exists(name):
+    if name == STANDARD_INPUT or is_postgres(name) or is_web(name):
         return [name]
-    matches = sorted(glob.glob(name, recursive=True))
-    _check_folders(matches)
-    # A match may itself be a folder of parts. With `**` its files have been offered to the pattern already.
-    folders = [] if "**" in name else [match for match in matches if os.path.isdir(match) and os.listdir(match)]
-    if files := sorted([*filter(_is_data, matches), *(part for folder in folders for part in _parts_in(folder))]):
-        return files
-    if "://" in name:
-        raise InputError(f"{name} is not a local file.", "Download it, or pipe it to standard input.")
-    raise InputError(f"No file matches {name}." if glob.escape(name) != name else f"There is no file {name}.")
+    store = store_of(name)
+    store.forget_listings()
+    with reading(shown(name)):
+        if store.is_folder(name):
+            return _parts_in(store, name)
+        if store.exists(name):
+            return [name]
+        matches = store.matching(name)
+        _check_folders(matches)
+        # A match may itself be a folder of parts. With `**` its files have been offered to the pattern already.
+        folders = [] if "**" in name else [m for m, size in matches.items() if size is None and store.names_in(m)]
+        files = [*_data_among(matches), *(part for folder in folders for part in _parts_in(store, folder))]
+    if not files:
+        raise InputError(f"{'No file matches' if glob.escape(name) != name else 'There is no file'} {shown(name)}.")
+    return sorted(files, key=_with_numbers_in_order)
 
 
-def _parts_in(folder: str) -> list[str]:
-    found = sorted(glob.glob(os.path.join(glob.escape(folder), "**", "*"), recursive=True))
+def _with_numbers_in_order(name: str) -> tuple[str, str]:
+    """Part 10 comes after part 9, so that rows keep the order in which they were written."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
+def _parts_in(store: Store, folder: str) -> list[str]:
+    found = store.below(folder)
     _check_folders(found)
-    parts = list(filter(_is_data, found))
-    if not parts or not all(os.path.basename(part).startswith("part") for part in parts):
-        example = os.path.join(folder, "*.csv")
-        raise InputError(f"{folder} is a folder, but not of parts alone. Name its files, as in '{example}'.")
+    parts = sorted(_data_among(found), key=_with_numbers_in_order)
+    if not parts or not all(_is_part(part.removeprefix(folder)) for part in parts):
+        example = os.path.join(shown(folder), "*.csv")
+        raise InputError(f"{shown(folder)} is a folder, but not of parts alone. Name its files, as in '{example}'.")
     usual = Counter(map(_name_shape, parts)).most_common(1)[0][0]
     for stray in (part for part in parts if _name_shape(part) != usual):
         other = next(part for part in parts if _name_shape(part) == usual)
-        raise InputError(f"{stray} is not named like {other}, so one of them may be a stray copy.", KEEP_ONE)
+        problem = f"{shown(stray)} is not named like {shown(other)}, so one of them may be a stray copy."
+        raise InputError(problem, KEEP_ONE)
     return parts
+
+
+def _is_part(path: str) -> bool:
+    """Files with other names, such as model1.csv and model2.csv, may well hold the same rows."""
+    return bool(keys_in(path) or _WRITTEN_AS_PART.match(os.path.basename(path)))
 
 
 def _name_shape(path: str) -> str:
@@ -58,45 +86,60 @@ def _name_shape(path: str) -> str:
     return _SERIAL.sub("0", _CODEC.sub("", os.path.basename(path)))
 
 
-def _is_data(match: str) -> bool:
+def _data_among(listing: dict[str, int | None]) -> list[str]:
     """Spark and Dask write markers, metadata and empty parts beside the data."""
-    path = Path(match)
-    is_empty_part = _MAY_BE_EMPTY.fullmatch(path.name) and path.is_file() and path.stat().st_size == 0
-    return not (path.is_dir() or is_empty_part or _MARKER.fullmatch(path.name))
+    names = ((path, os.path.basename(path), size) for path, size in listing.items() if size is not None)
+    return [
+        p for p, name, size in names if not (_MARKER.fullmatch(name) or (not size and _MAY_BE_EMPTY.fullmatch(name)))
+    ]
 
 
 def check_together(paths: Sequence[str]) -> None:
     """Refuse files whose names or folders show that they are not one table. A shell may have expanded the pattern."""
     if len(paths) < 2:
         return
-    for path, times in Counter(map(os.path.realpath, paths)).most_common(1):
+    for path, times in Counter(path if scheme_of(path) else os.path.realpath(path) for path in paths).most_common(1):
         if times > 1:
-            raise InputError(f"{os.path.basename(path)} is named twice, so its rows would count twice.")
+            raise InputError(f"{os.path.basename(shown(path))} is named twice, so its rows would count twice.")
     _check_folders(paths)
     known = set(paths)
     for path in paths:
-        folder, name = os.path.split(path)
-        stem, suffix = os.path.splitext(name)
-        for original in (_COPY_MARK.sub("", name), name if suffix[1:].isdigit() else stem):  # p.csv.1 is an older log.
-            if original != name and os.path.join(folder, original) in known:
-                raise InputError(f"{path} looks like a copy of {original}, so rows would count twice.", KEEP_ONE)
+        stem, suffix = os.path.splitext(path)
+        for original in (*_without_a_copy_mark(path), path if suffix[1:].isdigit() else stem):  # p.csv.1 is a log.
+            if original != path and original in known:
+                problem = f"{shown(path)} looks like a copy of {shown(original)}, so rows would count twice."
+                raise InputError(problem, KEEP_ONE)
 
 
-def _check_folders(paths: Sequence[str]) -> None:
+def _without_a_copy_mark(path: str) -> list[str]:
+    """A partition's value may have brackets of its own, as in `city=Paris (Texas)`."""
+    marks = (
+        mark for mark in _COPY_MARK.finditer(path) if not re.match(r" ?\((?!copy|[0-9]+\)).*/", path[mark.start() :])
+    )
+    return [path[: mark.start()] + path[mark.end() :] for mark in marks]
+
+
+def _check_folders(paths: Iterable[str]) -> None:
     """Refuse files that lie in a table with a log, or in the folder of a job that has not finished."""
-    folders = {Path(os.path.abspath(path)).parent for path in paths if path != STANDARD_INPUT}
-    for folder in sorted({above for own in folders for above in (own, *own.parents)}):
-        for log, kind in _TABLE_LOGS.items():
-            if glob.glob(log, root_dir=folder):
-                raise InputError(
-                    f"{folder} is a table in {kind} format, whose files also hold rows that were replaced or deleted.",
-                    f"Read it with a library for {kind}, and pass or save the result.",
-                )
+    files = {os.path.dirname(path): path for path in paths if path != STANDARD_INPUT and not is_postgres(path)}
+    lines = [line for path in files.values() if (line := store_of(path).folders_above(path))]
     # A job's markers lie beside its parts, or above folders such as day=1.
-    roots = {next(above for above in (folder, *folder.parents) if "=" not in above.name) for folder in folders}
-    for folder in sorted(folders | roots):
-        started = glob.glob("_started_*", root_dir=folder)
-        is_open = any(not (folder / name.replace("_started_", "_committed_")).exists() for name in started)
-        if is_open or (folder / "_temporary").is_dir():
-            problem = f"The job that writes {folder} has not finished, so rows may be missing."
+    roots = {next((folder for folder in line if "=" not in os.path.basename(folder)), line[0]) for line in lines}
+    listed = {folder: store_of(folder).names_in(folder) for folder in sorted(roots | {line[0] for line in lines})}
+    for folder in sorted({folder for line in lines for folder in line}):
+        if kind := _table_format(store_of(folder), folder):
+            problem = f"This is a table in {kind} format, whose files also hold rows that were replaced or deleted."
+            raise InputError(problem, _OPEN_WITH_ITS_LIBRARY[kind].format(shown(folder)), place=shown(folder))
+    for folder, names in listed.items():
+        awaited = {name.replace("_started_", "_committed_") for name in names if name.startswith("_started_")}
+        if "_temporary" in names or not awaited.issubset(names):
+            problem = f"The job that writes {shown(folder)} has not finished, so rows may be missing."
             raise InputError(problem, "Wait for it, or run it again.")
+
+
+def _table_format(store: Store, folder: str) -> str | None:
+    for log, kind in (("_delta_log", "Delta"), (".hoodie", "Hudi")):
+        if store.exists(os.path.join(folder, log)):
+            return kind
+    names = store.names_in(metadata) if store.exists(metadata := os.path.join(folder, "metadata")) else []
+    return "Iceberg" if any(name.endswith(".metadata.json") for name in names) else None

@@ -18,6 +18,7 @@ from logloss.core.errors import Fix, InputError
 from logloss.core.names import name_key
 from logloss.data.buffers import in_any_column, nulls, values
 from logloss.sources.files.arrays import Mask, is_among, with_nulls
+from logloss.sources.files.header import folded
 from logloss.sources.files.numbers import NO_LABEL
 from logloss.sources.tables.fields import INDEX, Field, Kind, fields_of, truth_fields
 from logloss.sources.tables.ids import is_named_as_id
@@ -80,12 +81,18 @@ class SameOrder(Check):
 
     def finish(self, numberings: Sequence[Numbering]) -> None:
         name = self.fields[0].name
-        if not self._positions or (self._balance and not is_named_as_id(name)):
+        other = self.fields[1].name
+        is_one_name = folded(name) == folded(other)
+        if not self._positions or (self._balance and not (is_one_name and is_named_as_id(name))):
             return
-        what = "their index" if name == INDEX else repr(name)
+        what = "their index" if name == INDEX else repr(name) if is_one_name else f"{name!r} and {other!r}"
         order = "" if self._balance else ", which has the same values in another order"
         is_key = name != INDEX and not self.fields[0].is_number
-        join = Fix("Join them with {id=}", id=name) if is_key else Fix("Put them in one order, or join them with {id=}")
+        join = (
+            Fix("Join them with {id=}", id=name if is_one_name else [name, other])
+            if is_key
+            else Fix("Put them in one order, or join them with {id=}")
+        )
         raise InputError(
             f"The files disagree on {what} ({self._example}){order}.",
             Fix("{}, or pair the rows by position all the same with {id=''}.", join),
@@ -227,6 +234,11 @@ def _order_checks(tables: Sequence[Table], layout: Layout, copies: Sequence[Pick
         if is_telling and (is_numbers or is_named_as_id(name) or not _MODEL_OUTPUT.search(name)):
             kind: Kind = "number" if is_numbers else "stored"
             pairs += itertools.pairwise(Field(side, c.name, kind) for side, c in zip(sides, columns, strict=True))
+    ids = [(side, [*filter(is_named_as_id, table.sample)]) for side, table in enumerate(tables)]
+    lone_ids = [
+        Field(side, own[0], "stored") for side, own in ids if len(own) == 1 and _is_in_all_parts(tables[side], own[0])
+    ]
+    pairs += (pair for pair in itertools.pairwise(lone_ids) if folded(pair[0].name) != folded(pair[1].name))
     indexed = [side for side, table in enumerate(tables) if all(part.index is not None for part in table.parts)]
     pairs += itertools.pairwise(Field(side, INDEX, "stored") for side in indexed)
     return (SameOrder([ours], [theirs]) for ours, theirs in dict.fromkeys(pairs))

@@ -48,6 +48,8 @@ class Field:
             )
         if self.kind == "id":
             return cells.ids
+        if self.kind == "group" and table.holds_integers(self.name):
+            return lambda column: cells.ids(column).cast(pa.int64())
         if table.every and self.kind != "label" and table.shared_type(self.name) == TEXT:
             return partial(period_keys, cells, table.every, self.name)
         return partial(cells.labels if self.kind == "label" else cells.keys, shared=table.shared_type(self.name))

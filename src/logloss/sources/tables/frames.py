@@ -15,10 +15,22 @@ NAME = "the table"
 _CANNOT_CONVERT = (pa.ArrowException, TypeError, OverflowError)
 
 
-class Frame(Part):
-    """A pandas or Polars frame, a dict of columns, or anything that Arrow can take as a table. It is not copied."""
+class PythonTable(Part):
+    """A table that was passed as an object. Its rows count from 0, as Python's do."""
 
     in_memory = True
+
+    def locate(self, row: int) -> str:
+        return f"row {row}"
+
+
+def not_a_table(source: Any, cause: object) -> InputError:
+    problem = f"A {type(source).__name__} cannot be read as a table: {cause}."
+    return InputError(problem, "Pass a path, a data frame, or a cursor on which a query has been run.")
+
+
+class Frame(PythonTable):
+    """A pandas or Polars frame, a dict of columns, or anything that Arrow can take as a table. It is not copied."""
 
     def __init__(self, frame: Any) -> None:
         if hasattr(type(frame), "__dask_graph__") or type(frame).__module__.startswith("pyspark."):
@@ -29,8 +41,7 @@ class Frame(Part):
         except (TypeError, ValueError, KeyError) as error:
             if isinstance(error, InputError):
                 raise
-            problem = f"A {type(frame).__name__} cannot be read as a table: {error}."
-            raise InputError(problem, "Pass a path or a data frame; collect a lazy frame first.") from None
+            raise not_a_table(frame, error) from None
         if not self.arrow.num_columns:
             raise InputError("The table has no columns.")
         super().__init__(NAME, self.arrow.column_names, self.arrow.schema.types)
@@ -48,9 +59,6 @@ class Frame(Part):
     def _index_column(self) -> pa.ChunkedArray:
         index = self._pandas_index
         return pa.table([_column((index.map(str) if index.nlevels > 1 else index).to_series())], [""])[0]
-
-    def locate(self, row: int) -> str:
-        return f"row {row}"
 
 
 def _as_arrow(frame: Any) -> tuple[pa.Table, Any]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from logloss.core.errors import Fix, InputError, choose_one
+from logloss.core.errors import Fix, InputError, Option, choose_one
 from logloss.core.phrases import listed
 from logloss.sources.tables.request import spelled
 from logloss.sources.tables.table import Table
@@ -18,10 +18,12 @@ def is_named_as_id(name: str) -> bool:
 def choose_ids(tables: Sequence[Table], given: Sequence[str], needed: bool) -> list[tuple[str, ...]]:
     """Each table's id columns: those of the given names that it has, which make one id together.
 
-    With none, rows pair by position.
+    With none, rows pair by position. `needed` says that the tables are in no known order, as a truth file is.
     """
-    names = list(filter(None, given)) or ([_guess_id(tables)] if needed else [])
+    names = list(filter(None, given)) if given or not needed else _guess_id(tables)
     if not names:
+        if not given and len(tables) > 1:
+            _check_has_order(tables)
         return []
     if unknown := [name for name in names if not any(table.has(name) for table in tables)]:
         tables[0].find(unknown)
@@ -38,11 +40,24 @@ def choose_ids(tables: Sequence[Table], given: Sequence[str], needed: bool) -> l
     return ids
 
 
-def _guess_id(tables: Sequence[Table]) -> str:
-    shared = [name for name in tables[0].names if name and all(table.has(name) for table in tables)]
-    named = list(filter(is_named_as_id, shared))
-    if len(named) == 1:
-        return named[0]
-    choices = [spelled("id", [name]) for name in named or shared]
-    fix = choose_one(choices) if shared else Fix("Name each file's with {id=}.")
-    raise InputError("Nothing says which column pairs the predictions with the truth.", fix)
+def _guess_id(tables: Sequence[Table]) -> list[str]:
+    """The one shared column that is named as an id, or none if no shared column could be an id."""
+    shared = [name for name in tables[0].sample if all(table.has(name) for table in tables)]
+    if len(named := list(filter(is_named_as_id, shared))) == 1:
+        return named
+    if keys := named or [name for name in shared if all(_could_be_id(table, name) for table in tables)]:
+        choices: list[Option | Fix] = [spelled("id", [name]) for name in keys]
+        choices.append(Fix("{id=''}  # if the rows are in the same order"))
+        raise InputError("Nothing says which column pairs the predictions with the truth.", choose_one(choices))
+    return []
+
+
+def _could_be_id(table: Table, name: str) -> bool:
+    column = table.sample[table.find([name])[0]]
+    return 1 < len(column.labels) == len(column.texts) and not (column.has_fractions or column.list_width)
+
+
+def _check_has_order(tables: Sequence[Table]) -> None:
+    for part in (part for table in tables for part in table.parts if not part.has_order):
+        fix = Fix("Join the rows with {id=}; or give the query an ORDER BY, and pair them by position with {id=''}.")
+        raise InputError("The rows of a query come in no certain order.", fix, place=part.name)

@@ -1,6 +1,7 @@
 """Put the rows of several tables side by side, by position or by id, and see that no id comes twice."""
 
 import contextlib
+import functools
 from collections.abc import Generator, Iterator, Sequence
 from typing import NoReturn
 
@@ -14,6 +15,7 @@ from logloss.sources.files.arrays import from_numpy
 from logloss.sources.files.database import QueryError, reason
 from logloss.sources.tables.fields import Field
 from logloss.sources.tables.stream import Counts, FieldRows, Numbering, as_array, batch_rows, read_table
+from logloss.sources.tables.table import Table
 
 JOIN_MEMORY = 1 << 30  # With many fewer bytes, DuckDB's join and sort fail rather than spill.
 MEMORY_PER_THREAD = 128 << 20
@@ -32,7 +34,11 @@ def read_joined(numberings: Sequence[Numbering], fields: Sequence[Field], counts
             stack.enter_context(contextlib.closing(read_table(*both))) for both in zip(numberings, sides, strict=True)
         ]
         if not any(field.kind == "id" for field in fields):
-            yield from streams[0] if len(streams) == 1 else _by_position(numberings, streams)
+            paired = 0
+            for rows in streams[0] if len(streams) == 1 else _by_position(numberings, streams):
+                paired += len(rows)
+                yield rows
+            counts.filtered = max(numbering.length for numbering in numberings) - paired
         else:
             stores = [_Store(side, *both) for side, both in enumerate(zip(numberings, sides, strict=True))]
             try:
@@ -42,17 +48,17 @@ def read_joined(numberings: Sequence[Numbering], fields: Sequence[Field], counts
             except QueryError as error:
                 problem = f"The ids cannot be compared: {reason(error)}."
                 raise InputError(problem, "Check the free space in TMPDIR.") from None
-    counts.filtered = max(numbering.length - numbering.kept for numbering in numberings)  # The files share their rows.
+            counts.filtered = max(each.length - each.kept for each in numberings)  # The files share their rows.
 
 
 def _by_position(numberings: Sequence[Numbering], streams: Sequence[Iterator[FieldRows]]) -> Stream:
+    if _have_the_same_rows([numbering.table for numbering in numberings]):
+        yield from _in_the_same_places(streams)
+        return
     held = [next(stream, None) for stream in streams]
     while len(ready := [rows for rows in held if rows is not None]) == len(streams):
         size = min(map(len, ready))
-        heads = [rows[:size] for rows in ready]
-        columns = [column for rows in heads for column in rows.columns.columns]
-        batch = pa.record_batch(columns, list(map(str, range(len(columns)))))
-        yield FieldRows(batch, tuple(rows.positions[0] for rows in heads), ready[0].progress)
+        yield _side_by_side([rows[:size] for rows in ready])
         held = [
             rows[size:] if len(rows) > size else next(stream, None) for rows, stream in zip(ready, streams, strict=True)
         ]
@@ -61,6 +67,34 @@ def _by_position(numberings: Sequence[Numbering], streams: Sequence[Iterator[Fie
     if len({numbering.kept for numbering in numberings}) > 1:
         lengths = ", ".join(f"{numbering.table.name} has {numbering.kept:,}" for numbering in numberings)
         raise InputError(f"The files differ in their numbers of rows: {lengths}.", Fix("Join them with {id=}."))
+
+
+def _side_by_side(sides: Sequence[FieldRows]) -> FieldRows:
+    columns = [column for rows in sides for column in rows.columns.columns]
+    batch = pa.record_batch(columns, list(map(str, range(len(columns)))))
+    return FieldRows(batch, tuple(rows.positions[0] for rows in sides), sides[0].progress)
+
+
+def _have_the_same_rows(tables: Sequence[Table]) -> bool:
+    """Whether tables to which different terms of the condition apply are of one length, and so pair before it."""
+    if len({str(table.condition) for table in tables}) == 1 or any(table.skipped for table in tables):
+        return False
+    return len({table.count_rows() for table in tables}) == 1
+
+
+def _in_the_same_places(streams: Sequence[Iterator[FieldRows]]) -> Stream:
+    """The rows at the positions that every table has kept."""
+    streams = [filter(len, stream) for stream in streams]
+    held = [next(stream, None) for stream in streams]
+    while len(ready := [rows for rows in held if rows is not None]) == len(streams):
+        positions = [as_array(rows.positions[0]) for rows in ready]
+        shared = functools.reduce(functools.partial(np.intersect1d, assume_unique=True), positions)
+        yield _side_by_side([rows.take(own.searchsorted(shared)) for rows, own in zip(ready, positions, strict=True)])
+        end = min(own[-1] for own in positions)
+        rests = (rows[own.searchsorted(end, "right") :] for rows, own in zip(ready, positions, strict=True))
+        held = [rows if len(rows) else next(stream, None) for rows, stream in zip(rests, streams, strict=True)]
+    for stream in streams:
+        yield from (rows[:0] for rows in stream)
 
 
 class _Store:

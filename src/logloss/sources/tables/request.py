@@ -36,6 +36,7 @@ class Request(TypedDict, total=False):
     drop_missing: bool
     encoding: str | None
     sheet: str | None
+    query: str | None
 
 
 def as_list(texts: str | Sequence[str] | None) -> list[str]:

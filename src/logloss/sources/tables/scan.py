@@ -11,19 +11,22 @@ from numpy.typing import NDArray
 
 from logloss.core.errors import Fix, InputError
 from logloss.core.options import Options
-from logloss.data.buffers import matrix, values
+from logloss.data.buffers import matrix, nulls, values
 from logloss.sources.files.arrays import Mask, from_texts, matches
 from logloss.sources.files.database import open_database
 from logloss.sources.files.numbers import THOUSANDS
+from logloss.sources.files.part import Part
 from logloss.sources.tables.agreement import choose_checks
+from logloss.sources.tables.cells import CellReader
 from logloss.sources.tables.fields import Field, Kind, all_fields, fields_of, per_row_fields, truth_fields
 from logloss.sources.tables.gaps import GapFinder
 from logloss.sources.tables.join import read_joined
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.read_ahead import read_ahead
 from logloss.sources.tables.request import Request
-from logloss.sources.tables.stream import Counts, FieldRows, Numbering
-from logloss.sources.tables.table import Positions, Table
+from logloss.sources.tables.stream import Counts, FieldRows, Numbering, batch_rows
+from logloss.sources.tables.table import Positions, Table, index_in
+from logloss.sources.tables.texts import as_text
 from logloss.sources.tables.where import apply_condition
 
 
@@ -58,7 +61,14 @@ def open_tables(sources: Sequence[Any], request: Request) -> Iterator[list[Table
     with open_database() as database:
         tables = [Table(source, database, request) for source in sources]
         apply_condition(request.get("where"), tables)
+        check_query(request, tables)
         yield tables
+
+
+def check_query(request: Request, tables: Sequence[Table]) -> None:
+    if request.get("query") is not None and not any(part.takes_query for table in tables for part in table.parts):
+        fix = Fix("Leave out {query=}, and choose rows with {where=}.")
+        raise InputError("Only a DuckDB or SQLite file or a PostgreSQL address takes a query.", fix)
 
 
 class Scan(contextlib.ExitStack):
@@ -71,6 +81,7 @@ class Scan(contextlib.ExitStack):
         super().__init__()
         titles = tuple((part.name, part.title_lines) for table in tables for part in table.parts if part.title_lines)
         self.tables, self.layout, self.counts = tables, layout, Counts(titles=titles)
+        self.counts.skipped = sum(table.skipped for table in tables)
         self.numberings = [Numbering(table) for table in tables]
         self._drop_missing = request.get("drop_missing", False)
         self._checks = choose_checks(tables, layout, request) if len(tables) > 1 else []
@@ -140,7 +151,11 @@ class Scan(contextlib.ExitStack):
     def _refuse(self, field: Field, position: int, is_missing: bool) -> NoReturn:
         self.close()
         part, row = self.numberings[field.table].find(position)
-        text = self.tables[field.table].cell(part, row, field.name)
+        table = self.tables[field.table]
+        if part.has_order:
+            text = table.cell(part, row, field.name)
+        else:  # Another reading may have another row in this place.
+            text = "" if is_missing else _first_unreadable(table, part, field)
         shown = repr(text if len(text) <= 60 else text[:60] + "...")
         if is_missing:
             problem = f"{field.name!r} is missing{f' ({shown})' if text.strip() else ''}."
@@ -187,6 +202,14 @@ class Scan(contextlib.ExitStack):
             rows.positions,
             rows.progress,
         )
+
+
+def _first_unreadable(table: Table, part: Part, field: Field) -> str:
+    read = field.reader(table, CellReader(part, table.na))
+    for (column,), *_ in table.select(part, [index_in(part, field.name)], batch_rows([field])):
+        if (is_bad := nulls(read(column))).any():
+            return str(as_text(column.slice(int(is_bad.argmax()), 1), "replace")[0].as_py())
+    return ""
 
 
 def _present_labels(labels: pa.Array) -> pa.Array:

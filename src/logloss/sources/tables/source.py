@@ -122,8 +122,8 @@ class TableSource:
             yield Finding(
                 "title", f"Passed over {count(sum(n for _, n in titles), 'line')} above the header of {where}."
             )
-        if counts.filtered:
-            yield Finding("filtered", f"The condition left out {count(counts.filtered, 'row')}.")
+        if left := [count(n, what) for n, what in ((counts.skipped, "file"), (counts.filtered, "row")) if n]:
+            yield Finding("filtered", f"The condition left out {' and '.join(left)}.")
         if counts.extra:
             yield Finding(
                 "extra_predictions", f"Left out {count(counts.extra, 'extra prediction')}, with no id in the truth."

@@ -54,12 +54,14 @@ class Counts:
         dropped: Rows with a missing value.
         filtered: Rows that do not meet the condition.
         extra: Predictions whose id the truth does not have.
+        skipped: Files that the condition rules out by their folders, and that were not opened.
         titles: Each file with lines above its header, and how many.
     """
 
     dropped: int = 0
     filtered: int = 0
     extra: int = 0
+    skipped: int = 0
     titles: tuple[tuple[str, int], ...] = ()
 
     def __add__(self, other: "Counts") -> "Counts":

@@ -3,8 +3,10 @@
 import difflib
 import fnmatch
 import functools
+import itertools
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,22 +15,34 @@ from numpy.typing import NDArray
 
 from logloss.core.errors import InputError
 from logloss.core.phrases import listed
-from logloss.sources.files.arrays import from_numpy
+from logloss.sources.files.addresses import scheme_of, shown
+from logloss.sources.files.arrays import from_numpy, from_texts
 from logloss.sources.files.database import Database
-from logloss.sources.files.formats import open_file
+from logloss.sources.files.formats import Choices, open_file
 from logloss.sources.files.header import Names, folded
 from logloss.sources.files.numbers import NO_LABEL
 from logloss.sources.files.part import Hints, Part, reading
+from logloss.sources.files.partition_keys import KeyedPart, keys_in
 from logloss.sources.files.paths import KEEP_ONE, check_together, expand
 from logloss.sources.tables.cells import CODED_TEXT, FLOAT, TEXT, CellReader, decoded, is_numeric
 from logloss.sources.tables.contents import Content, contents_of
-from logloss.sources.tables.frames import Frame
+from logloss.sources.tables.lazy import open_object
 from logloss.sources.tables.lists import item_type
 from logloss.sources.tables.request import Columns, Request, as_list
-from logloss.sources.tables.sample import FEWEST_ROWS, Sample, fingerprint, longer, rows_in, sample_columns, sample_size
+from logloss.sources.tables.sample import (
+    FEWEST_ROWS,
+    Column,
+    Sample,
+    fingerprint,
+    longer,
+    rows_in,
+    sample_columns,
+    sample_size,
+)
 from logloss.sources.tables.texts import as_text
 
 BATCH_CELLS = 1 << 20
+_MOST_REQUESTS = 16  # So many objects of a store are opened at once.
 _PLAIN_TYPES = {pa.string_view().id: TEXT, pa.large_string().id: TEXT, pa.binary_view().id: pa.large_binary()}
 
 Positions = range | NDArray[np.integer[Any]]
@@ -79,22 +93,66 @@ def name_of(names: Sequence[str]) -> str:
     return names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
 
 
+class _WithSettings(dict[str, Column]):
+    """A sample whose settings can be looked up by name, but are not among the columns that a guess goes through."""
+
+    def __init__(self, sample: Sample, settings: Sequence[Column]) -> None:
+        self._settings = {column.name: column for column in settings}
+        super().__init__((name, column) for name, column in sample.items() if name not in self._settings)
+
+    def __missing__(self, name: str) -> Column:
+        return self._settings[name]
+
+
 class Table:
     """A path, a pattern, a table in memory, or a list of them, as one table. Columns match by name across its parts."""
 
     def __init__(self, source: Any, database: Database, request: Request) -> None:
+        """No file is opened yet, so that a condition on the folders' keys can spare some."""
         self.database, self.every = database, request.get("every")
         self.na = [word.strip().lower() for word in as_list(request.get("na"))]
-        self.parts: list[Part] = [
-            open_file(part, database, request.get("encoding"), request.get("sheet"))
-            if isinstance(part, str)
-            else Frame(part)
-            for part in parts_of(source)
-        ]
         self.condition: Condition | None = None
-        self.names = self.parts[0].names
-        self.name = name_of([part.name for part in self.parts])
-        self._refuse_copies([part for part in self.parts if not part.in_memory])
+        self._choices = Choices(request.get("encoding"), request.get("sheet"), request.get("query"))
+        self._sources = parts_of(source)
+        self._opened: dict[int, Part] = {}
+        self.kept: Sequence[int] = range(len(self._sources))
+
+    @functools.cached_property
+    def folder_keys(self) -> dict[str, list[str]]:
+        """Each key that the folders of all the files have, with its value for each file."""
+        keys = [keys_in(shown(source)) if isinstance(source, str) else {} for source in self._sources]
+        return {name: [own[name] for own in keys] for name in keys[0] if all(name in own for own in keys)}
+
+    def part(self, index: int) -> Part:
+        """The part with this number among all, skipped or not."""
+        if index not in self._opened:
+            source = self._sources[index]
+            is_path = isinstance(source, str)
+            part = open_file(source, self.database, self._choices) if is_path else open_object(source, self.database)
+            self._opened[index] = part
+        return self._opened[index]
+
+    @functools.cached_property
+    def parts(self) -> list[Part]:
+        """Those that the condition does not rule out by their folders."""
+        if any(isinstance(source, str) and scheme_of(source) for source in self._sources[1:]):
+            with ThreadPoolExecutor(_MOST_REQUESTS, "logloss-opener") as pool:
+                list(pool.map(self.part, self.kept))
+        parts = list(map(self.part, self.kept))
+        self._refuse_copies([part for part in parts if not part.in_memory])
+        return parts
+
+    @property
+    def skipped(self) -> int:
+        return len(self._sources) - len(self.kept)
+
+    @functools.cached_property
+    def names(self) -> Names:
+        return self.part(self.kept[0]).names
+
+    @functools.cached_property
+    def name(self) -> str:
+        return name_of([part.name for part in self.parts])
 
     def _refuse_copies(self, files: Sequence[Part]) -> None:
         """A copy starts with the same rows, whatever its name and format, and even if one has grown since."""
@@ -106,7 +164,14 @@ class Table:
                 raise InputError(problem, KEEP_ONE)
 
     def select(
-        self, part: Part, columns: Sequence[int], size: int, hints: Hints | None = None, *, filtered: bool = True
+        self,
+        part: Part,
+        columns: Sequence[int],
+        size: int,
+        hints: Hints | None = None,
+        *,
+        filtered: bool = True,
+        is_sample: bool = False,
     ) -> Iterator[Selection]:
         """A part's rows that meet the condition, or all of them. Every reading of a table goes through here."""
         condition = self.condition if filtered else None
@@ -114,7 +179,8 @@ class Table:
         wanted, start = list(dict.fromkeys([*columns, *tested])), 0
         hints = {column: kind for column, kind in (hints or {}).items() if column not in tested}
         with reading(part.name):
-            for stored, progress in part.read(wanted, size, hints):
+            batches = part.head(wanted, size) if is_sample and not condition else part.read(wanted, size, hints)
+            for stored, progress in batches:
                 found, length = dict(zip(wanted, map(_plain, stored), strict=True)), len(stored[0])
                 chosen, positions = [found[column] for column in columns], range(start, start + length)
                 kept = condition.select(part, [found[column] for column in tested], positions) if condition else None
@@ -128,8 +194,14 @@ class Table:
     @functools.cached_property
     def sample(self) -> Sample:
         if sample := self.first_rows():
-            return sample
+            return _WithSettings(sample, list(filter(self._is_setting, sample.values())))
         raise InputError(f"There are no rows{f' that meet {self.condition}' * bool(self.condition)}.", place=self.name)
+
+    def _is_setting(self, column: Column) -> bool:
+        """Whether it is a folder's key that describes the run, such as `lr=0.01` or `target=churn`."""
+        part = self.parts[0]
+        is_key = isinstance(part, KeyedPart) and column.name in part.keys
+        return is_key and (column.has_fractions or len(set(self.folder_keys.get(column.name, ()))) < 2)
 
     def first_rows(self) -> Sample:
         """The sample of each column that has a name. It is empty if no row meets the condition."""
@@ -144,7 +216,7 @@ class Table:
         columns = [positions[0] for positions in found.values() if positions] or [0]
         size = max(most, BATCH_CELLS // len(columns) // 16) if self.condition else most
         sample: Sample = {}
-        for selection in self.select(part, columns, size):
+        for selection in self.select(part, columns, size, is_sample=True):
             if rows := min(len(selection.positions), most - rows_in(sample)):
                 stored = iter(selection.columns)
                 # A column that this part lacks is empty here, and reading it will name the part.
@@ -195,6 +267,9 @@ class Table:
             FLOAT if any(map(pa.types.is_floating, types)) else pa.int64()
         )  # pandas makes floats of a part with a gap.
 
+    def holds_integers(self, name: str) -> bool:
+        return all(part.holds_integers(index_in(part, name)) for part in self.parts)
+
     def precision(self, name: str) -> pa.DataType:
         """The floats that a column or its lists are read as. Narrow ones stay so, as `eps="auto"` depends on it."""
         types = {item_type(kind) or kind for kind in self.types_of(name)} - {pa.null()}
@@ -202,25 +277,36 @@ class Table:
 
     def contents(self, name: str) -> frozenset[Content]:
         """What the cells of a column look like, judged on every row."""
-        found = (contents_of(CellReader(part, self.na), column) for part, column in self._batches(name, False))
+        # A key must be read as it was when files were skipped by it.
+        keys = from_texts(self.folder_keys.get(name, []) if self.skipped else [])
+        batches = itertools.chain([(self.parts[0], keys)], self._batches(self.parts, name, False))
+        found = (contents_of(CellReader(part, self.na), cells) for part, cells in batches)
         return frozenset().union(*found)
 
     def distinct(self, name: str, filtered: bool = True) -> Iterator[str]:
         """A column's values as text, each once, as far into the table as the caller goes."""
         seen: set[str] = set()
         missing = {*NO_LABEL, *self.na}
-        for part, column in self._batches(name, filtered):
+        parts = self.parts if filtered else map(self.part, range(len(self._sources)))
+        for part, column in self._batches(parts, name, filtered):
             with reading(part.name):
                 texts = (text.strip() for text in as_text(column).unique().to_pylist() if text)
             fresh = [text for text in dict.fromkeys(texts) if text not in seen and text.lower() not in missing]
             seen.update(fresh)
             yield from fresh
 
-    def _batches(self, name: str, filtered: bool) -> Iterator[tuple[Part, pa.Array]]:
-        for part in self.parts:
+    def _batches(self, parts: Iterable[Part], name: str, filtered: bool) -> Iterator[tuple[Part, pa.Array]]:
+        for part in parts:
             index = index_in(part, name)
+            if isinstance(part, KeyedPart) and name in part.keys and not (filtered and self.condition):
+                yield part, from_texts([part.keys[name]])  # The file need not be read for that.
+                continue
             for selection in self.select(part, [index], BATCH_CELLS // 4, {index: CODED_TEXT}, filtered=filtered):
                 yield part, selection.columns[0]
+
+    def count_rows(self) -> int:
+        """With those that fail the condition."""
+        return sum(rows.length for part in self.parts for rows in self.select(part, [0], BATCH_CELLS, filtered=False))
 
     def cell(self, part: Part, row: int, name: str) -> str:
         """The text of one cell, for a message."""

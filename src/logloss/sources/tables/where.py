@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from logloss.core.errors import Fix, InputError
 from logloss.core.phrases import listed
 from logloss.data.buffers import values
-from logloss.sources.files.arrays import from_numpy
+from logloss.sources.files.arrays import from_numpy, from_texts
 from logloss.sources.files.database import Database, QueryError, literal, reason
 from logloss.sources.files.part import Part
+from logloss.sources.files.partition_keys import KeyedPart
+from logloss.sources.tables.cells import CellReader
 from logloss.sources.tables.operands import Node, Operand, choose_operand, column_uses, nodes
-from logloss.sources.tables.table import Table
+from logloss.sources.tables.table import BATCH_CELLS, Table, index_in
 
 QUOTING = "In SQL, text goes in 'single quotes' and a column name with spaces in \"double quotes\"."
 _BEYOND_THE_ROW = ("SUBQUERY", "WINDOW", "STAR", "POSITIONAL_REFERENCE", "PARAMETER")
@@ -30,9 +32,11 @@ def apply_condition(where: str | None, tables: Sequence[Table]) -> None:
     if not where:
         return
     syntax = _Syntax(where, tables[0].database)
+    for table in tables:
+        _skip_files(table, syntax)
     shares: list[list[Node]] = [[] for _ in tables]
     for term in syntax.terms:
-        names = list(dict.fromkeys(use["column_names"][0] for use, _ in column_uses(term)))
+        names = _names_in(term)
         if unknown := [name for name in names if not any(table.has(name) for table in tables)]:
             known = listed([name for table in tables for name in table.names])
             raise InputError(f"The condition names {listed(unknown)}, but the columns are {known}.", QUOTING)
@@ -42,6 +46,40 @@ def apply_condition(where: str | None, tables: Sequence[Table]) -> None:
             share.append(term)
     for share, table in zip(shares, tables, strict=True):
         table.condition = SqlCondition(table, syntax, share) if share else None
+
+
+def _names_in(term: Node) -> list[str]:
+    return list(dict.fromkeys(use["column_names"][0] for use, _ in column_uses(term)))
+
+
+def _skip_files(table: Table, syntax: "_Syntax") -> None:
+    """Leave out, unopened, the files whose folders fail a term. The others' rows still meet every term in turn."""
+    keys = dict(table.folder_keys)
+    while keys:
+        listing = Table({key: from_texts(cells) for key, cells in keys.items()}, table.database, {"na": table.na})
+        if not (terms := [term for term in syntax.terms if _names_in(term) and all(map(listing.has, _names_in(term)))]):
+            return
+        try:
+            listing.condition = SqlCondition(listing, syntax, terms)
+            selections = listing.select(listing.parts[0], [0], len(next(iter(keys.values()))))
+            kept = [int(index) for selection in selections for index in selection.positions] or [0]
+        except InputError:
+            return  # The rows will be refused in the same way, and with their place.
+        if not (wrong := [key for key in listing.condition.names if _differs(table, kept[0], key)]):
+            table.kept = kept
+            return
+        keys = {key: cells for key, cells in keys.items() if key not in wrong}
+
+
+def _differs(table: Table, index: int, key: str) -> bool:
+    """Whether a file has a column of its own by the key's name, which says something else. The column then counts."""
+    part = table.part(index)
+    if isinstance(part, KeyedPart) and key in part.keys:
+        return False
+    cells = CellReader(part, ())
+    expected = set(cells.ids(from_texts([table.folder_keys[key][index]])).to_pylist())
+    selections = table.select(part, [index_in(part, key)], BATCH_CELLS, filtered=False)
+    return any(set(cells.ids(found.columns[0].unique(), "replace").to_pylist()) - expected for found in selections)
 
 
 class _Syntax:

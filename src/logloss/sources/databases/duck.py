@@ -1,0 +1,45 @@
+"""DuckDB's files."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from logloss.core.errors import Fix, InputError
+from logloss.sources.databases.query import Query
+from logloss.sources.files.database import IN_UTC, Database, configuration, literal
+from logloss.sources.files.file import File
+
+
+class DuckQuery(Query):
+    tables_query = (
+        "SELECT nullif(table_schema, 'main'), table_name FROM information_schema.tables"
+        " WHERE table_catalog = current_database()"
+    )
+
+    def __init__(self, file: File, database: Database, query: str | None) -> None:
+        self._path = file.on_disk().path
+        super().__init__(file.name, database, query)
+
+    @contextlib.contextmanager
+    def connect(self) -> Iterator[Any]:
+        # The file is attached, since connecting to it would share the settings of the user's own connection.
+        with duckdb.connect(config=configuration(str(self._database.scratch_file()), self._database.threads)) as cursor:
+            cursor.execute(
+                f"{IN_UTC}; ATTACH {literal(str(self._path))} AS stored (TYPE duckdb, READ_ONLY); USE stored"
+            )
+            yield cursor
+
+    def describe(self, cursor: Any, query: str) -> pa.Schema:
+        if [statement.type for statement in cursor.extract_statements(query)] != [duckdb.StatementType.SELECT]:
+            raise InputError("Only a query is run.", Fix("Give {query=} one SELECT statement."), place=self.name)
+        result = cursor.sql(query)
+        return pa.schema(zip(result.columns, result.limit(0).to_arrow_table().schema.types, strict=True))
+
+    def fetch(self, cursor: Any, sql: str, size: int) -> pa.RecordBatchReader:
+        return cursor.sql(sql).to_arrow_reader(size)
+
+    def cancel(self, cursor: Any) -> None:
+        cursor.interrupt()
