@@ -26,14 +26,15 @@ def images():
 
 
 def small_updates():
-    batches = [(random.integers(10, size=64), random.standard_normal((64, 10), np.float32)) for _ in range(1000)]
+    logits = random.standard_normal((1000, 64, 10), np.float32)
+    batches = list(zip((logits + random.gumbel(size=logits.shape)).argmax(-1), logits, strict=True))
     tensors = [(torch.from_numpy(y), torch.from_numpy(z)) for y, z in batches]
 
     def ours():
         tally = logloss.Tally(logits=True)
         for y, z in batches:
             tally.update(y, z)
-        return tally.summary().log_loss
+        return tally.log_loss()
 
     def theirs():
         return sum(cross_entropy(z, y).item() for y, z in tensors) / len(tensors)

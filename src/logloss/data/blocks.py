@@ -105,6 +105,8 @@ def first_row(rows: Rows, test: Callable[..., Array], *others: Rows) -> int | No
 
 def take(rows: Rows, wanted: slice | Array) -> Array:
     """A slice of the rows, or a copy of those at some positions. Blocks that hold none of them are never made."""
+    if isinstance(rows, np.ndarray) and not isinstance(wanted, slice) and rows.flags.c_contiguous:
+        return rows.take(wanted, axis=0)  # For short rows this is several times quicker than indexing.
     if isinstance(rows, np.ndarray) or isinstance(wanted, slice):
         return rows[wanted]  # type: ignore[index]
     taken = np.empty((len(wanted), *rows.shape[1:]), rows.dtype)

@@ -5,8 +5,10 @@ out like the one before only has its rows checked, by the same back end and form
 """
 
 import dataclasses
+import functools
 import math
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +21,76 @@ from logloss.data.blocks import Array
 from logloss.data.containers import read
 from logloss.data.predictions import Predictions, predictions_of
 
-Arrays: TypeAlias = tuple[Array, Array, Array | None]  # These are the truth, the values and the weights.
+_MOST_BATCH_VALUES, _MOST_BYTES = 2**15, 2**22
+_TENSORS = ("Tensor", "ArrayImpl")  # PyTorch's and JAX's have no names or index to check.
 
-_MOST_BATCH_VALUES, _MOST_VALUES, _MOST_BATCHES = 2**15, 2**19, 4096
-_TENSORS = ("Tensor", "ArrayImpl")  # PyTorch's and JAX's are read as NumPy's, and have no names or index to check.
+
+class Backlog:
+    """The bytes of checked batches, each laid out like a first one that the full rules have accepted."""
+
+    def __init__(self, scored: Predictions, truth: Array, values: Array, weights: Array | None) -> None:
+        self._layout = truth.dtype, values.dtype, truth.shape[1:], values.shape[1:]
+        self._last_shapes: tuple[Any, ...] = ()
+        self._weight_type = None if weights is None else weights.dtype
+        self._check = _checker(dataclasses.replace(scored, truth=np.empty(0), values=np.empty(0), weights=None))
+        self.clear()
+
+    @classmethod
+    def after(cls, batch: Batch, spec: Spec, *given: Any) -> "Backlog | None":
+        """For batches like this one, if its truth, values and weights were all it had, and were scored as given."""
+        if math.prod(batch.models[0].shape) > _MOST_BATCH_VALUES or batch.shifted or "axis" in spec.options:
+            return None
+        truth, values, weights = arrays = list(map(_plain, given))
+        if not all(type(each) is np.ndarray and each.dtype in NATIVE for each in arrays[: 2 + (weights is not None)]):
+            return None
+        scored = predictions_of(batch, 0, spec, trusting=True)
+        as_given = scored.truth is batch.truth.rows and scored.values is batch.models[0].rows
+        same_shapes = (scored.truth.shape, scored.values.shape) == (truth.shape, values.shape)
+        if not (as_given and same_shapes) or values.dtype.kind != "f" or scored.convention:
+            return None
+        return cls(scored, truth, values, weights)
+
+    def add(self, truth: Any, values: Any, weights: Any) -> bool:
+        """Whether the batch was taken. One that was not is left to the full rules, which say what is wrong with it."""
+        if not (type(truth) is type(values) is np.ndarray):
+            truth, values, weights = _plain(truth), _plain(values), _plain(weights)
+            if not (type(truth) is type(values) is np.ndarray):
+                return False
+        shapes = truth.dtype, values.dtype, truth.shape, values.shape
+        if shapes != self._last_shapes and not self._can_join(truth, values):  # Most batches have one size.
+            return False
+        self._last_shapes = shapes
+        if not (weights is self._weight_type is None or self._can_join_weights(weights, len(truth))):
+            return False
+        if len(self._values) > _MOST_BYTES or self._check(truth, values, weights, None) is None:
+            return False
+        self._truth += truth.tobytes()
+        self._values += values.tobytes()
+        if weights is not None:
+            self._weights += weights.tobytes()
+        return True
+
+    def _can_join(self, truth: Array, values: Array) -> bool:
+        is_small = truth.ndim > 0 and truth.shape[:1] == values.shape[:1] and 0 < values.size <= _MOST_BATCH_VALUES
+        return is_small and (truth.dtype, values.dtype, truth.shape[1:], values.shape[1:]) == self._layout
+
+    def _can_join_weights(self, weights: Any, rows: int) -> bool:
+        return type(weights) is np.ndarray and weights.dtype is self._weight_type and weights.shape == (rows,)
+
+    def __bool__(self) -> bool:
+        return bool(self._values)
+
+    def joined(self) -> tuple[Array, Array, Array | None]:
+        """The truth, the values and the weights of all the batches. Call `clear` before adding more."""
+        truth_type, value_type, truth_row, value_row = self._layout
+        return (
+            np.frombuffer(self._truth, truth_type).reshape(-1, *truth_row),
+            np.frombuffer(self._values, value_type).reshape(-1, *value_row),
+            None if self._weight_type is None else np.frombuffer(self._weights, self._weight_type),
+        )
+
+    def clear(self) -> None:
+        self._truth, self._values, self._weights = bytearray(), bytearray(), bytearray()
 
 
 def _plain(given: Any) -> Any:
@@ -32,66 +100,16 @@ def _plain(given: Any) -> Any:
     return given
 
 
-class Backlog:
-    """Copies of checked batches, each laid out like a first one that the full rules have accepted."""
+def _checker(formula: Predictions) -> Callable[..., Any]:
+    """What scores the truth, the values and the weights, and gives None if a row is invalid."""
+    backend = backends.current()
+    if formula.scale in ("logits", "probabilities") and formula.ignore is None and not formula.soft:
+        return functools.partial(backend.mean, formula.form, formula.scale == "logits")  # No clip makes a row valid.
 
-    def __init__(self, formula: Predictions, first: Arrays) -> None:
-        self._formula, self._layout = formula, _layout_of(*first)
-        self._batches: list[Arrays] = []
-        self._values = 0
-
-    @classmethod
-    def after(cls, batch: Batch, spec: Spec, y_true: Any, y_proba: Any, weights: Any) -> "Backlog | None":
-        """For batches like this one, which has no keys or other options per row, if its arrays were scored as given."""
-        if math.prod(batch.models[0].shape) > _MOST_BATCH_VALUES:
-            return None
-        truth, values, weights = _plain(y_true), _plain(y_proba), _plain(weights)
-        if _layout_of(truth, values, weights) is None or values.dtype.kind != "f" or batch.shifted:
-            return None
-        scored = predictions_of(batch, 0, spec, trusting=True)
-        as_given = scored.truth is batch.truth.rows and scored.values is batch.models[0].rows
-        same_shapes = (scored.truth.shape, scored.values.shape) == (truth.shape, values.shape)
-        are_native = all(each is None or each.dtype in NATIVE for each in (truth, values, weights))
-        if not (as_given and same_shapes and are_native):
-            return None
-        if scored.convention or scored.classes.doubtful or "axis" in spec.options:
-            return None
-        formula = dataclasses.replace(scored, truth=np.empty(0), values=np.empty(0), weights=None)
-        return cls(formula, (truth, values, weights))
-
-    def add(self, truth: Any, values: Any, weights: Any) -> bool:
-        """Whether the batch was taken. One that was not is left to the full rules, which say what is wrong with it."""
-        if type(values) is not np.ndarray or type(truth) is not np.ndarray:
-            truth, values, weights = _plain(truth), _plain(values), _plain(weights)
-        if _layout_of(truth, values, weights) != self._layout or self._values > _MOST_VALUES:
-            return False
-        batch = truth.copy(), values.copy(), None if weights is None else weights.copy()
+    def check(*arrays: Any) -> Any:
         try:
-            backends.current().score(self._formula, *batch)
+            return backend.score(formula, *arrays)
         except InvalidRow:
-            return False
-        self._batches.append(batch)
-        self._values += max(values.size, _MOST_VALUES // _MOST_BATCHES)
-        return True
+            return None
 
-    def __len__(self) -> int:
-        return len(self._batches)
-
-    def joined(self) -> Arrays:
-        truth, values, weights = zip(*self._batches, strict=True)
-        return np.concatenate(truth), np.concatenate(values), None if weights[0] is None else np.concatenate(weights)
-
-    def clear(self) -> None:
-        self._batches, self._values = [], 0
-
-
-def _layout_of(truth: Any, values: Any, weights: Any) -> tuple[Any, ...] | None:
-    """What batches must share to be joined. None if this is no small batch of arrays that line up."""
-    if type(truth) is not np.ndarray or type(values) is not np.ndarray:
-        return None
-    rows, shape = truth.shape, values.shape
-    if not (0 < values.size <= _MOST_BATCH_VALUES and shape and rows[:1] == shape[:1]):
-        return None
-    if weights is not None and not (type(weights) is np.ndarray and weights.shape == shape[:1]):
-        return None
-    return truth.dtype, values.dtype, None if weights is None else weights.dtype.str, rows[1:], shape[1:]
+    return check
