@@ -13,7 +13,7 @@ from rich.console import Console, RenderableType
 from logloss.core.phrases import count, label, number, p_text, percent, safe, share, span
 from logloss.core.records import Finding, Record
 from logloss.render.widgets import facts, indented, stacked, table, text, titled
-from logloss.stats.groups import SHOWN, shown
+from logloss.stats.groups import SHOWN, SHOWN_IN_ORDER, shown
 from logloss.stats.summary import Summary
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ def _setbacks(comparison: "Comparison") -> RenderableType | None:
 
 
 def _compared_groups(comparison: "Comparison") -> RenderableType | None:
-    if not (some := shown(comparison.groups)):
+    if not (some := shown(comparison.groups, SHOWN_IN_ORDER // (len(comparison.models) - 1))):
         return None
     places = {model.name: place for place, model in enumerate(comparison.models)}
     rows = [

@@ -42,7 +42,7 @@ def against_reference(reference: Hashable, rivals: Sequence[Rival]) -> list[str]
         elif called:
             sentences.append(f"{_names(called)} are {word} than {name}.")
             if call < 0 and (gap := _gap(called[0])):
-                sentences.append(f"The log loss of {_names(called[:1])}, which leads, is {gap}.")
+                sentences.append(f"The log loss of {_names(called[:1])}, the lowest, is {gap}.")
     if close := _called(rivals, 0):
         lead = "The rest is" if sentences else "It is"
         sentences.append(f"{lead} too close to call: {_why_close(reference, close, leads=False)}.")
