@@ -70,6 +70,13 @@ class TableContract:
         with pytest.raises(InputError, match="'x', where the condition needs a number"):
             score(split(frame.replace("7", "x"), 2), where=where)
 
+    def test_masked_rows_show_no_classes(self, score):
+        frame = pd.DataFrame({"y": [0, 1, 0, 2], "a": [7, 0.9, np.nan, 0.2], "b": [7, 0.1, 0, 0.8], "m": [0, 1, 0, 1]})
+        keywords = {"mask": "m", "truth": "y", "proba": "a,b"}
+        assert (
+            score(split(frame, 2), **keywords).log_loss == evaluate_table(frame, **keywords).log_loss == nats(0.9, 0.8)
+        )
+
     def test_periods(self, score):
         frame = clicks().assign(at=pd.date_range("2024-01-03", periods=1500, freq="17min", tz="Asia/Tokyo"))
         summary = score(split(frame, 400, 1150), by="at", every="week")

@@ -104,9 +104,11 @@ class PartitionedTable(Partition):
                 break
         return sample or {}
 
-    def distinct(self, name: str, filtered: bool = True) -> Iterator[str]:
+    def distinct(self, name: str, filtered: bool = True, mask: str | None = None) -> Iterator[str]:
         seen: set[str] = set()
-        for labels in self._widening(functools.partial(_distinct, name, filtered), _together, [name]):
+        for labels in self._widening(
+            functools.partial(_distinct, name, filtered, mask), _together, [name, mask or name]
+        ):
             yield from (label for label in labels or () if label not in seen)
             seen.update(labels or ())
 
@@ -131,8 +133,8 @@ def open_partitioned_table(partitions: Partitions, facts: TableFacts) -> Iterato
         yield whole
 
 
-def _distinct(name: str, filtered: bool, part: Partition) -> list[str]:
-    return list(itertools.islice(part.distinct(name, filtered), _MOST_LABELS))
+def _distinct(name: str, filtered: bool, mask: str | None, part: Partition) -> list[str]:
+    return list(itertools.islice(part.distinct(name, filtered, mask), _MOST_LABELS))
 
 
 def _together(first: list[str], second: list[str]) -> list[str]:

@@ -16,6 +16,7 @@ from logloss.sources.files.arrays import Mask, from_numpy, from_texts, is_among,
 from logloss.sources.files.numbers import NO_NUMBER, is_number, parse_numbers, trimmed
 from logloss.sources.files.part import Part
 from logloss.sources.tables.lists import MISSING, flatten
+from logloss.sources.tables.records import flatten_records
 from logloss.sources.tables.texts import ISO_DATE, as_keys, as_text
 
 TEXT = pa.string()
@@ -76,9 +77,21 @@ class CellReader:
         is_ready = pa.types.is_integer(column.type) and not column.null_count and not self.na
         return column if is_ready else self.numbers(column, precision, is_truth=True)
 
-    def lists(self, column: pa.Array, precision: pa.DataType, width: int, *, is_truth: bool = False) -> pa.Array:
-        """Lists of exactly `width` numbers. A list of another length is read as one of nulls."""
-        items, lengths = flatten(decoded(column), self.na)
+    def lists(
+        self,
+        column: pa.Array,
+        precision: pa.DataType,
+        width: int,
+        labels: Sequence[str] | None = None,
+        *,
+        is_truth: bool = False,
+    ) -> pa.Array:
+        """Lists of exactly `width` numbers. A list of another length is read as one of nulls.
+
+        With `labels`, the lists are of records, whose scores are put in that order.
+        """
+        column = decoded(column)
+        items, lengths = flatten_records(column, labels, self.na) if labels else flatten(column, self.na)
         if is_numeric(items.type):
             items = self.numbers(items, precision)
         else:

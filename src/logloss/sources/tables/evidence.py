@@ -7,18 +7,42 @@ from typing import Any
 
 import pyarrow as pa
 
-from logloss.core.class_rules import Evidence
+from logloss.core.class_rules import TABLE, Evidence, resolve
+from logloss.core.classes import Reason
+from logloss.core.errors import Fix, InputError
 from logloss.core.names import is_fraction, name_key
 from logloss.core.options import Options, labels_in
+from logloss.core.phrases import listed
 from logloss.data.truth import labels_among
-from logloss.sources.tables.frames import Frame
 from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.records import EVERY_SCORE
 from logloss.sources.tables.request import label_of
 from logloss.sources.tables.table import Table, index_in
 
 
 def table_evidence(tables: Sequence[Table], layout: Layout, options: Options, peek: bool) -> Iterator[list[Evidence]]:
     """Each model's evidence: with `peek`, first from the first rows, and then from as many as show every class."""
+    has_records = any(model.proba.list_labels for model in layout.models)
+    for evidence in _evidence(tables, layout, options, peek and not has_records):
+        for model, own in zip(layout.models, evidence, strict=True):
+            if model.proba.list_labels:
+                _check_records(own, options, f"{tables[model.proba.table].name}, {model.proba.names[0]!r}")
+        yield evidence
+
+
+def _check_records(evidence: Evidence, options: Options, place: str) -> None:
+    """Records come in no order of their own, so only their labels or the user can tell their classes."""
+    names = list(evidence.names or ())
+    if len(names) == 1:
+        raise InputError(f"There is a score only for the top class, such as {names[0]!r}.", EVERY_SCORE, place=place)
+    if resolve(evidence, options, TABLE).reason not in (Reason.NAMES, Reason.CLASSES):
+        problem = (
+            f"The scores are for {listed(names)}, but the truth has {listed(evidence.truth_names or evidence.labels)}."
+        )
+        raise InputError(problem, Fix("Pass {classes=} with the truth's label for each, in that order."), place=place)
+
+
+def _evidence(tables: Sequence[Table], layout: Layout, options: Options, peek: bool) -> Iterator[list[Evidence]]:
     table, truth = tables[0], layout.truth
     models = [_of_columns(tables[model.proba.table], model.proba) for model in layout.models]
     if layout.pair:  # Each confidence has become the probability of the second of these.
@@ -38,14 +62,16 @@ def table_evidence(tables: Sequence[Table], layout: Layout, options: Options, pe
         yield [dataclasses.replace(model, labels=tuple(labels), soft=True) for model in models]
         return
     models = [dataclasses.replace(model, categories=_categories(table, name)) for model in models]
+    mask = next((pick.names[0] for role, pick in layout.per_row.items() if role == "mask" and pick.table == 0), None)
+    labels = [] if mask else labels  # The sample has those of masked rows too.
     is_filtered, filtered = table.condition is not None, []
     if _count(labels) < count and not labels_in(options, "classes", "labels"):
         if peek and labels and not is_filtered:
             yield [dataclasses.replace(model, labels=tuple(labels)) for model in models]
-        labels = _read_on(labels, table.distinct(name), count, options)
+        labels = _read_on(labels, table.distinct(name, mask=mask), count, options)
         if is_filtered and 0 < _count(labels) < count:
             is_text = isinstance(labels[0], str)
-            alike = (text for text in table.distinct(name, False) if isinstance(label_of(text), str) == is_text)
+            alike = (text for text in table.distinct(name, False, mask) if isinstance(label_of(text), str) == is_text)
             filtered = _read_on(labels, alike, count, options)[len(labels) :]
     yield [dataclasses.replace(model, labels=tuple(labels), filtered_labels=tuple(filtered)) for model in models]
 
@@ -68,7 +94,7 @@ def _read_on(labels: list[Any], cells: Iterator[str], count: int, options: Optio
 
 def _of_columns(table: Table, proba: Pick) -> Evidence:
     if proba.list_width or proba.width > 1:
-        return Evidence(proba.width, None if proba.list_width else proba.names)
+        return Evidence(proba.width, proba.list_labels if proba.list_width else proba.names)
     column = table.sample[proba.names[0]]
     for other in table.sample.values():
         gaps = abs(column.numbers + other.numbers - 1)
@@ -80,7 +106,8 @@ def _of_columns(table: Table, proba: Pick) -> Evidence:
 def _categories(table: Table, name: str) -> tuple[Any, ...] | None:
     """A data frame may hold the labels in an order of its own."""
     part = table.parts[0]
-    column = part.arrow[index_in(part, name)] if isinstance(part, Frame) else None
-    if column is None or not (pa.types.is_dictionary(column.type) and column.type.ordered and column.num_chunks):
+    kind = part.types[index := index_in(part, name)]
+    if not (part.in_memory and pa.types.is_dictionary(kind) and kind.ordered):
         return None
-    return tuple(map(label_of, column.chunk(0).dictionary.to_pylist()))
+    first = next(part.head([index], 1), None)
+    return first and tuple(map(label_of, first.columns[0].dictionary.to_pylist()))

@@ -24,6 +24,7 @@ class Field:
     name: str
     kind: Kind
     list_width: int | None = None
+    list_labels: tuple[str, ...] | None = None
 
     @property
     def is_number(self) -> bool:
@@ -41,7 +42,13 @@ class Field:
             return lambda column: column
         if width := self.list_width:
             is_truth = self.kind == "numeric truth"
-            return partial(cells.lists, precision=table.precision(self.name), width=width, is_truth=is_truth)
+            return partial(
+                cells.lists,
+                precision=table.precision(self.name),
+                width=width,
+                labels=self.list_labels,
+                is_truth=is_truth,
+            )
         if self.is_number:
             return partial(
                 cells.numbers if self.kind == "number" else cells.truth, precision=table.precision(self.name)
@@ -56,7 +63,7 @@ class Field:
 
 
 def fields_of(pick: Pick | None, kind: Kind) -> list[Field]:
-    return [Field(pick.table, name, kind, pick.list_width) for name in pick.names] if pick else []
+    return [Field(pick.table, name, kind, pick.list_width, pick.list_labels) for name in pick.names] if pick else []
 
 
 def truth_fields(layout: Layout, pick: Pick) -> list[Field]:

@@ -28,6 +28,7 @@ class Pick:
     table: int
     names: tuple[str, ...]
     list_width: int | None = None  # if it is one column of lists
+    list_labels: tuple[str, ...] | None = None  # if those give each class beside its score
 
     @property
     def width(self) -> int:
@@ -176,7 +177,10 @@ def _model_name(table: Table, columns: Columns, tables: int, models_in_each: int
 
 
 def _pick(tables: Sequence[Table], index: int, names: Sequence[str]) -> Pick:
-    return Pick(index, tuple(names), tables[index].sample[names[0]].list_width if len(names) == 1 else None)
+    column = tables[index].sample[names[0]]
+    return (
+        Pick(index, tuple(names)) if len(names) > 1 else Pick(index, (*names,), column.list_width, column.list_labels)
+    )
 
 
 def _truth(

@@ -1,9 +1,10 @@
 """The first rows of a table, from which its columns are worked out."""
 
 import functools
+import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -16,6 +17,7 @@ from logloss.sources.files.numbers import NO_LABEL, parse_numbers, trimmed
 from logloss.sources.files.part import Part
 from logloss.sources.tables.cells import TEXT, CellReader, decoded
 from logloss.sources.tables.lists import MISSING, flatten, item_type
+from logloss.sources.tables.records import labels_in_records, score_type
 from logloss.sources.tables.texts import as_keys, as_text
 
 FEWEST_ROWS = 20
@@ -33,11 +35,13 @@ class Column:
         name: The column's name.
         texts: The cells as trimmed text, without the missing ones.
         numbers: One for each row. It is NaN unless the cell holds a number.
+        shape: That of a cell, if it is a stored array. The texts then show only its first numbers.
     """
 
     name: str
     texts: list[str]
     numbers: NDArray[np.float64]
+    shape: tuple[int, ...] = ()
 
     @functools.cached_property
     def labels(self) -> list[str]:
@@ -72,11 +76,20 @@ class Column:
     @property
     def list_width(self) -> int | None:
         """How many numbers the cells hold, if they are lists."""
+        if self.shape or self.list_labels:
+            return len(self.list_labels) if self.list_labels else math.prod(self.shape)
         return None if self._first_list is None else len(self._first_list)
+
+    @functools.cached_property
+    def list_labels(self) -> tuple[str, ...] | None:
+        """The classes in the first cell, if it lists each with its score."""
+        return labels_in_records(self.texts[0]) if self.texts else None
 
     @property
     def lists_fractions(self) -> bool:
         """Whether the first list's numbers are all in [0, 1], and are not booleans."""
+        if self.list_labels:
+            return len(self.list_labels) > 1
         if self._first_list is None or not any(map(str.isdigit, self.texts[0])):
             return False
         return not ((self._first_list < 0) | (self._first_list > 1 + 1e-6)).any()
@@ -98,8 +111,11 @@ def sample_columns(names: Sequence[str], columns: Sequence[pa.Array], part: Part
     numbers = CellReader(part, na).numbers(cells)
     known = np.where(nulls(numbers), np.nan, values(numbers)).reshape(-1, rows)
     texts = with_nulls(cells, is_among(cells, [*NO_LABEL, *na])).to_pylist()
+    shapes = {part.names[column]: shape for column, shape in part.shapes.items()}
     return {
-        name: Column(name, list(filter(None, texts[index * rows : (index + 1) * rows])), known[index])
+        name: Column(
+            name, list(filter(None, texts[index * rows : (index + 1) * rows])), known[index], shapes.get(name, ())
+        )
         for index, name in enumerate(names)
     }
 
@@ -107,6 +123,8 @@ def sample_columns(names: Sequence[str], columns: Sequence[pa.Array], part: Part
 def _as_text(column: pa.Array) -> pa.Array:
     if column.type == TEXT:
         return column
+    if score_type(column.type) or score_type(item_type(column.type) or TEXT):
+        return pa.concat_arrays([first := as_text(column[:FEWEST_ROWS]), pa.nulls(len(column) - len(first), TEXT)])
     if item_type(column.type) is not None:  # A list may hold a whole vocabulary, and a few rows show its width.
         items, lengths = flatten(column[:FEWEST_ROWS])
         words = iter(as_text(items, "replace").to_pylist() if not pa.types.is_nested(items.type) else ())
@@ -124,7 +142,9 @@ def longer(first: Sample, second: Sample) -> Sample:
     if rows_in(first) >= sample_size(len(first)):
         return first
     return {
-        name: Column(name, column.texts + second[name].texts, np.concatenate([column.numbers, second[name].numbers]))
+        name: replace(
+            column, texts=column.texts + second[name].texts, numbers=np.append(column.numbers, second[name].numbers)
+        )
         for name, column in first.items()
     }
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from logloss.core.errors import Fix, InputError
 from logloss.core.options import Options
+from logloss.core.phrases import listed
 from logloss.data.buffers import matrix, nulls, values
 from logloss.sources.files.arrays import Mask, from_texts, matches
 from logloss.sources.files.database import open_database
@@ -23,6 +24,7 @@ from logloss.sources.tables.gaps import GapFinder
 from logloss.sources.tables.join import read_joined
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.read_ahead import read_ahead
+from logloss.sources.tables.records import EVERY_SCORE
 from logloss.sources.tables.request import Request
 from logloss.sources.tables.stream import Counts, FieldRows, Numbering, batch_rows
 from logloss.sources.tables.table import Positions, Table, index_in
@@ -163,6 +165,9 @@ class Scan(contextlib.ExitStack):
         elif not field.list_width and matches(from_texts([text.strip()]), THOUSANDS)[0]:
             problem = f"{field.name!r} holds {shown}, and nothing in the file shows that this has a decimal mark."
             fix = "Save numbers with no mark between the thousands, or with more or fewer than three decimals."
+        elif field.list_labels:
+            problem = f"{field.name!r} holds {shown}, not one score for each of {listed(field.list_labels)}."
+            fix = EVERY_SCORE
         else:
             wanted = f"a list of {field.list_width} numbers" if field.list_width else "a number"
             wanted = "a class like those above it" if field.kind == "numeric truth" and not field.list_width else wanted

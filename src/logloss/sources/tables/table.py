@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from logloss.core.errors import InputError
 from logloss.core.phrases import listed
+from logloss.data.buffers import values
 from logloss.sources.files.addresses import scheme_of, shown
 from logloss.sources.files.arrays import from_numpy, from_texts
 from logloss.sources.files.database import Database
@@ -28,6 +29,7 @@ from logloss.sources.tables.cells import CODED_TEXT, FLOAT, TEXT, CellReader, de
 from logloss.sources.tables.contents import Content, contents_of
 from logloss.sources.tables.lazy import open_object
 from logloss.sources.tables.lists import item_type
+from logloss.sources.tables.records import score_type
 from logloss.sources.tables.request import Columns, Request, as_list
 from logloss.sources.tables.sample import (
     FEWEST_ROWS,
@@ -272,7 +274,7 @@ class Table:
 
     def precision(self, name: str) -> pa.DataType:
         """The floats that a column or its lists are read as. Narrow ones stay so, as `eps="auto"` depends on it."""
-        types = {item_type(kind) or kind for kind in self.types_of(name)} - {pa.null()}
+        types = {score_type(kind) or item_type(kind) or kind for kind in self.types_of(name)} - {pa.null()}
         return types.pop() if types in ({pa.float16()}, {pa.float32()}) else FLOAT
 
     def contents(self, name: str) -> frozenset[Content]:
@@ -283,12 +285,12 @@ class Table:
         found = (contents_of(CellReader(part, self.na), cells) for part, cells in batches)
         return frozenset().union(*found)
 
-    def distinct(self, name: str, filtered: bool = True) -> Iterator[str]:
-        """A column's values as text, each once, as far into the table as the caller goes."""
+    def distinct(self, name: str, filtered: bool = True, mask: str | None = None) -> Iterator[str]:
+        """A column's values as text, each once, as far into the table as the caller goes. A mask leaves some out."""
         seen: set[str] = set()
         missing = {*NO_LABEL, *self.na}
         parts = self.parts if filtered else map(self.part, range(len(self._sources)))
-        for part, column in self._batches(parts, name, filtered):
+        for part, column in self._masked(parts, name, filtered, mask) if mask else self._batches(parts, name, filtered):
             with reading(part.name):
                 texts = (text.strip() for text in as_text(column).unique().to_pylist() if text)
             fresh = [text for text in dict.fromkeys(texts) if text not in seen and text.lower() not in missing]
@@ -303,6 +305,12 @@ class Table:
                 continue
             for selection in self.select(part, [index], BATCH_CELLS // 4, {index: CODED_TEXT}, filtered=filtered):
                 yield part, selection.columns[0]
+
+    def _masked(self, parts: Iterable[Part], name: str, filtered: bool, mask: str) -> Iterator[tuple[Part, pa.Array]]:
+        for part in parts:
+            columns = [index_in(part, name), index_in(part, mask)]
+            for (cells, flags), *_ in self.select(part, columns, BATCH_CELLS // 4, filtered=filtered):
+                yield part, cells.filter(from_numpy(values(CellReader(part, self.na).truth(flags, FLOAT)) != 0))
 
     def count_rows(self) -> int:
         """With those that fail the condition."""
