@@ -76,11 +76,10 @@ def test_calibration(frame):
     assert (found.miscalibration, found.noise_floor) == pytest.approx((expected.miscalibration, expected.noise_floor))
 
 
-@pytest.mark.parametrize("analyse", [explain_table, calibration_table])
-def test_too_many_rows_to_hold(analyse, frame, monkeypatch):
+def test_too_many_rows_to_hold(frame, monkeypatch):
     monkeypatch.setattr("logloss.stats.sample.MOST_VALUES", 1999)
     with pytest.raises(InputError, match="holds the rows in memory"):
-        analyse(frame, proba="new")
+        explain_table(frame, proba="new")
 
 
 def test_frames_are_numbered_or_named(frame):

@@ -59,8 +59,5 @@ def test_too_many_groups(monkeypatch):
 
 
 def test_arrays_past_a_limit():
-    rows = 50_000_001
-    with pytest.raises(logloss.InputError, match="at most 50,000,000"):
-        logloss.calibration(np.broadcast_to(1, rows), np.broadcast_to(0.5, rows))
     with pytest.raises(logloss.InputError, match="to 50 models"):
         logloss.compare([1], {str(model): [0.5] for model in range(51)})

@@ -78,7 +78,7 @@ def section(path, start, end="<h2"):
 
 def clicks(rows=12_000):
     """The new model is better, except on tv and on the 15th day."""
-    truth, proba = sound(rows)
+    truth, proba = sound(rows, seed=1)
     site, day = np.resize(["app"] * 10 + ["web"] * 10 + ["tv"], rows), np.arange(rows) * 30 // rows
     new = np.where((site == "tv") | (day == 14), 0.5, proba)
     days = pd.Timestamp("2024-03-01") + pd.to_timedelta(day, "D")

@@ -12,7 +12,7 @@ from logloss.data.containers import frame_columns, is_frame
 from logloss.data.truth import read_options
 from logloss.scoring.driver import run
 from logloss.sources.arrays import ONE_MODEL, ArraySource, array_source
-from logloss.stats.calibration import Calibration, CalibrationRows, calibrate
+from logloss.stats.calibration import Calibration, calibration_of
 from logloss.stats.comparing import Comparing, check_model_count
 from logloss.stats.comparison import Comparison
 from logloss.stats.evaluation import Evaluation
@@ -115,20 +115,22 @@ def explain(y_true: Any, y_proba: Any, *, expected: Any = None, **options: Unpac
 
 
 @backends.one_off()
-def calibration(y_true: Any, y_proba: Any, **options: Unpack[Options]) -> Calibration:
-    """Split the loss into miscalibration, discrimination and uncertainty, and give the reliability curve.
+def calibration(y_true: Any, y_proba: Any, *, cluster: Any = None, **options: Unpack[Options]) -> Calibration:
+    """Split the loss into miscalibration, discrimination and uncertainty, and fit a correction.
 
-    Two classes are recalibrated by isotonic regression, and more by temperature scaling. Takes up to 50 million rows.
+    Two classes are recalibrated by isotonic regression, and more by a temperature and a bias for each class.
 
     Args:
         y_true, y_proba: As in `log_loss`.
+        cluster: Keys of rows that are not independent, such as one user's. The noise floor then allows for that.
         options: See `Options`.
 
     Examples:
         >>> parts = logloss.calibration([0, 0, 0, 1, 1, 1], [0.4, 0.3, 0.2, 0.1, 0.5, 0.9])
         >>> round(parts.miscalibration, 4), round(parts.discrimination, 4)
         (0.3237, 0.3183)
+        >>> logloss.calibration([10, 40], [0.028, 0.112], trials=1000).direction
+        ('predicts 2.8 times the observed rate',)
     """
     options, per_row = read_options(options)
-    state = run(ArraySource(y_true, {ONE_MODEL: y_proba}, options, per_row), options, CalibrationRows)
-    return calibrate(state.results()[0].predictions, state.totals[0])
+    return calibration_of(array_source(y_true, {ONE_MODEL: y_proba}, options, per_row, None, cluster), options)[0]

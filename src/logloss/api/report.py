@@ -4,14 +4,17 @@ import os
 from typing import Any, Unpack
 
 from logloss.api.reading import Models, TableOptions, comparing, open_source, with_source
+from logloss.core.errors import InputError
 from logloss.core.extras import require
 from logloss.scoring.accumulator import State
 from logloss.scoring.driver import run
 from logloss.sources.files.export import replacing
 from logloss.sources.tables.source import TableSource
 from logloss.sources.tables.table import paths_in
+from logloss.stats.calibration import calibrating
 from logloss.stats.costliest import Costliest
-from logloss.stats.report import ModelReport, Report, SampledCalibration
+from logloss.stats.loss_sums import positive_column
+from logloss.stats.report import ModelReport, Report
 
 
 def write_report(
@@ -38,7 +41,13 @@ def write_report(
     with replacing(output, paths_in([*sources, keywords.get("truth_file")])) as draft:
         with open_source(sources, keywords, models) as (tables, options):
             report = _report(
-                run(tables, options, comparing(tables, reference, summaries=True), SampledCalibration, Costliest),
+                run(
+                    tables,
+                    options,
+                    comparing(tables, reference, summaries=True),
+                    calibrating(tables, bounded=True),
+                    Costliest,
+                ),
                 tables,
             )
         draft.write_text(render_page(report), encoding="utf-8", errors="backslashreplace")
@@ -51,8 +60,7 @@ def _report(state: State, tables: TableSource) -> Report:
         ModelReport(
             name,
             with_source(summaries[model], tables, spec, model),
-            calibrations[model][0],
-            calibrations[model][1],
+            parts.problem if isinstance(parts := calibrations[model], InputError) else parts,
             [
                 ({"id": row.identity} if row.identity else tables.place_of(row.position)) | row.details
                 for row in costliest[model]
@@ -66,5 +74,5 @@ def _report(state: State, tables: TableSource) -> Report:
         [table.name for table in tables.tables],
         sorted(models, key=lambda model: model.summary.log_loss),
         comparison and with_source(comparison, tables, spec, None),
-        spec.classes[0].names[1] if is_binary else None,
+        spec.classes[0].names[positive_column(spec.classes[0])] if is_binary else None,
     )

@@ -12,7 +12,7 @@ from logloss.core.options import Options
 from logloss.scoring.driver import run
 from logloss.sources.tables.request import Columns
 from logloss.sources.tables.table import paths_in
-from logloss.stats.calibration import Calibration, CalibrationRows, calibrate
+from logloss.stats.calibration import Calibration, calibration_of
 from logloss.stats.comparing import check_model_count
 from logloss.stats.comparison import Comparison
 from logloss.stats.evaluation import Evaluation
@@ -159,7 +159,7 @@ def explain_table(source: Any, *, expected: Any = None, **keywords: Unpack[Table
 
 
 def calibration_table(source: Any, **keywords: Unpack[TableOptions]) -> Calibration:
-    """`calibration` for a file or a data frame, which it holds in memory.
+    """`calibration` for a file or a data frame. With more than two classes, it holds the rows in memory.
 
     Args:
         source, keywords: As in `evaluate_table`.
@@ -170,9 +170,8 @@ def calibration_table(source: Any, **keywords: Unpack[TableOptions]) -> Calibrat
     """
     _refuse_groups(keywords, "Calibration")
     with open_source([source], keywords) as (tables, options):
-        state = run(tables, options, CalibrationRows)
-        calibration = calibrate(state.results()[0].predictions, state.totals[0])
-        return dataclasses.replace(calibration, columns=tables.columns(state.spec))
+        calibration, spec = calibration_of(tables, options)
+        return dataclasses.replace(calibration, dropped=tables.dropped, columns=tables.columns(spec))
 
 
 def _refuse_groups(keywords: TableOptions, what: str) -> None:

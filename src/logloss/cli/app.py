@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from logloss.cli.calibration import calibration
 from logloss.cli.compare import compare
 from logloss.cli.explain import explain
 from logloss.cli.output import print_error, print_message
@@ -14,7 +15,7 @@ from logloss.cli.score import score
 from logloss.core.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (score, explain, compare, report):
+for command in (score, explain, compare, calibration, report):
     app.command(no_args_is_help=True)(command)
 
 

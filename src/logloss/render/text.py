@@ -165,14 +165,24 @@ def spell_scope(comparison: "Comparison") -> str:
 
 
 def _calibration(calibration: "Calibration") -> RenderableType:
-    parts = ("log_loss", "miscalibration", "noise_floor", "discrimination", "uncertainty", "temperature")
-    figures = [
-        (name.replace("_", " "), number(x, 4)) for name in parts if not math.isnan(x := getattr(calibration, name))
-    ]
+    parts = ("log_loss", "miscalibration", "noise_floor", "discrimination", "uncertainty")
+    figures = [(name.replace("_", " "), number(getattr(calibration, name), 4)) for name in parts]
+    if calibration.positive is not None:
+        rates = f"{number(calibration.predicted, 4)} predicted, {number(calibration.observed, 4)} observed"
+        figures.append((f"rate of {label(calibration.positive)}", rates))
+    method = calibration.method + f", which is off by at most {calibration.error:.1g}" * bool(calibration.error)
+    dropped = f"; {count(calibration.dropped, 'row')} with missing values dropped" * bool(calibration.dropped)
+    figures += [("temperature", number(calibration.temperature, 4)), ("method", method)]
+    shown = dict.fromkeys(sorted(calibration.bias, key=lambda name: -abs(calibration.bias[name]))[:SHOWN])
+    biases = table(
+        [_heading("class", SHOWN, len(calibration.bias)), "bias"],
+        ([label(name), f"{calibration.bias[name]:+.3f}"] for name in shown),
+    )
     return stacked(
         _columns(calibration.columns),
         text(calibration.verdict, "bold"),
-        facts([*figures, ("method", calibration.method)]),
+        facts([*figures, ("rows", f"{calibration.rows:,}{dropped}")]),
+        biases if calibration.of_likeliest_class else None,
     )
 
 

@@ -1,57 +1,23 @@
 """What a report says. It is all worked out here, so that the page only has to show it."""
 
-import copy
 import dataclasses
 import functools
 import math
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
-from logloss.core.errors import InputError
 from logloss.core.phrases import label, number, percent
 from logloss.core.records import Finding
-from logloss.core.spec import Spec
-from logloss.scoring.accumulator import Accumulator, Block
-from logloss.scoring.total import Total
-from logloss.stats.calibration import Calibration, calibrate
+from logloss.stats.calibration import Calibration
 from logloss.stats.comparison import Comparison
 from logloss.stats.contrasts import Contrasts, Segment, contrasts_of
 from logloss.stats.groups import SHOWN, SHOWN_IN_ORDER, Groups
-from logloss.stats.sample import Sample
 from logloss.stats.summary import Summary
 from logloss.stats.trends import Trend, trend_of_loss, trends_of_differences
 
 _DECIDING = ("clip_decides", "rescaling_decides")  # A comparison's other notes repeat those of the summaries.
-
-
-class SampledCalibration(Accumulator):
-    """Each model's calibration on a sample of up to a million rows, and the size of that sample."""
-
-    def __init__(self, spec: Spec) -> None:
-        self._samples = [Sample(most_rows=2**20, most_values=2**23) for _ in spec.models]
-
-    def update(self, block: Block) -> None:
-        for sample, predictions in zip(self._samples, block.models, strict=True):
-            sample.update(predictions)
-
-    def merge(self, other: Self) -> Self:
-        merged = copy.copy(self)
-        merged._samples = list(map(Sample.merge, self._samples, other._samples))
-        return merged
-
-    def result(self, spec: Spec, totals: Sequence[Total]) -> list[tuple[Calibration | str, int]]:
-        return list(map(_calibration_of, self._samples))
-
-
-def _calibration_of(sample: Sample) -> tuple[Calibration | str, int]:
-    if (rows := sample.draw()) is None:
-        return "Too few rows count for a sample to hold any.", 0
-    try:
-        return calibrate(rows), len(rows)
-    except InputError as error:
-        return error.problem, 0
 
 
 class ModelReport(NamedTuple):
@@ -60,7 +26,6 @@ class ModelReport(NamedTuple):
     name: Hashable
     summary: Summary
     calibration: Calibration | str
-    calibrated_rows: int
     costliest: list[dict[str, str]]
 
 
@@ -114,9 +79,7 @@ class Report:
         """Each finding once, with the models that it is about. It names none if it is about all."""
         about: dict[Finding, list[Hashable]] = {}
         for model in self.models:
-            parts = model.calibration
-            is_off = not isinstance(parts, str) and parts.miscalibration > parts.noise_floor
-            miscalibration = Finding("miscalibrated", parts.verdict) if is_off and not isinstance(parts, str) else None
+            miscalibration = None if isinstance(model.calibration, str) else model.calibration.finding
             for note in filter(None, (*model.summary.notes, miscalibration)):
                 about.setdefault(note, []).append(model.name)
         deciding = [note for note in self.comparison.notes if note.code in _DECIDING] if self.comparison else []

@@ -29,7 +29,7 @@ Part = Mapping[Hashable, Any]  # It holds a chunk of each argument.
 class DaskArraySource:
     """Arguments of which some are Dask collections. Each chunk is a batch, and is scored where it is."""
 
-    policy = ARRAYS
+    policy, on_engine = ARRAYS, True
     checks: Sequence[Check] = ()
 
     def __init__(

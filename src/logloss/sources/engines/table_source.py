@@ -27,6 +27,8 @@ SPARK_PROBA = "probability"  # Spark ML's classifiers put the probabilities here
 class PartitionedSource(TableSource):
     """A table whose partitions are each read where they are, as a local table would be."""
 
+    on_engine = True
+
     def __init__(
         self, partitions: Partitions, whole: PartitionedTable, layout: Layout, options: Options, names: Sequence[str]
     ) -> None:
