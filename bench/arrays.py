@@ -5,9 +5,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import polars as pl
+import torch
 from scipy import special, stats
 from sklearn import metrics
 from sklearn.isotonic import IsotonicRegression
+from torch.nn import functional
 
 import logloss
 from bench import peers
@@ -28,11 +30,11 @@ def classes(rows, count):
     return random.permutation(rows) % count, proba / proba.sum(axis=1, keepdims=True)
 
 
-def against_all(formula, arrays, **options):
+def against_all(formula, arrays, float32_target=1, **options):
     single = arrays[1].dtype == np.float32
     rivals = [Rivals(peers.everyone(formula, *arrays), 2, 1e-3 if single else 1e-9)]
     if single:
-        rivals.append(Rivals({"JAX in float32": peers.jitted(formula, *arrays)}, 1, 1e-3))
+        rivals.append(Rivals({"JAX in float32": peers.jitted(formula, *arrays)}, float32_target, 1e-3))
     truth, values, *weights = arrays
     if weights:
         options["sample_weight"] = weights[0]
@@ -50,15 +52,56 @@ def against_sklearn(truth, proba, target, bare_read=None):
 
 def binary_logits(dtype):
     truth, proba = binary(10 * M, dtype)
-    return against_all(peers.sigmoid, (truth, special.logit(proba)), logits=True)
+    return against_all(peers.sigmoid, (truth, special.logit(proba)), 1.5, logits=True)
 
 
-def class_logits(rows, count):
+def class_logits(rows, count, float32_target=1):
     return against_all(
         peers.softmax,
         (random.integers(count, size=rows), 3 * random.standard_normal((rows, count), np.float32)),
+        float32_target,
         logits=True,
     )
+
+
+def tokens():
+    """A language model's labels and logits for 4 texts of 128 tokens."""
+    logits = torch.from_numpy(3 * random.standard_normal((512, 128_256), np.float32))
+    return torch.from_numpy(random.integers(128_256, size=512)), logits
+
+
+def narrow_logits():
+    truth, logits = tokens()
+    logits = logits.bfloat16()
+    rivals = Rivals({"PyTorch in bfloat16": lambda: functional.cross_entropy(logits, truth).item()}, 3, 2e-2)
+    return Race(partial(logloss.log_loss, truth, logits, logits=True), [rivals])
+
+
+def evaluate_tokens():
+    truth, logits = tokens()
+    arrays = truth.reshape(4, 128), logits.bfloat16().reshape(4, 128, -1)
+    rivals = Rivals({"`log_loss`": partial(logloss.log_loss, *arrays, logits=True)}, 1 / 1.2)
+    return Race(lambda: logloss.evaluate(*arrays, logits=True).log_loss, [rivals])
+
+
+def images():
+    truth, logits = random.integers(19, size=(8, 512, 512)), 3 * random.standard_normal((8, 19, 512, 512), np.float32)
+    rivals = Rivals({"PyTorch": peers.in_torch(peers.TORCH[peers.softmax], truth, logits)}, 2, 1e-3)
+    return Race(partial(logloss.log_loss, truth, logits, logits=True), [rivals])
+
+
+def divergence():
+    """The peers give the divergence alone, with neither loss and no interval."""
+    truth, full = (tensor.numpy() for tensor in tokens())
+    rough = full + random.standard_normal(full.shape, np.float32) / 4
+
+    def ours():
+        found = logloss.compare(truth, {"full": full, "rough": rough}, reference="full", divergence=True, logits=True)
+        return found.pairs[0].divergence
+
+    forms = {"JAX in float32": peers.divergence, "JAX in float32, by hand": peers.divergence_in_two_passes}
+    rivals = {name: peers.jitted(form, full, rough) for name, form in forms.items()}
+    return Race(ours, [Rivals(rivals | {"PyTorch": peers.in_torch(peers.torch_divergence, full, rough)}, 4, 1e-2)])
 
 
 def wide():
@@ -135,13 +178,17 @@ CASES = {
     "Binary logits, 10M, float32": partial(binary_logits, np.float32),
     "Logits, 1M x 10, float32": partial(class_logits, M, 10),
     "Logits, 50,000 x 1,000, float32": partial(class_logits, 50_000, 1_000),
-    "Logits, 1,500 x 32,000, float32": partial(class_logits, 1_500, 32_000),
+    "Logits, 1,500 x 32,000, float32": partial(class_logits, 1_500, 32_000, float32_target=2),
+    "Logits, 512 x 128,256, bfloat16": narrow_logits,
+    "evaluate on the same, with clusters": evaluate_tokens,
+    "Logits of images, 8 x 19 x 512 x 512": images,
+    "Two losses and their divergence, 512 x 128,256": divergence,
     "Text labels, 1M, NumPy": partial(text_labels, np.asarray),
     "Text labels, 1M, NumPy objects": partial(text_labels, lambda labels: labels.astype(object)),
     "Text labels, 1M, pandas": partial(text_labels, pd.Series),
     "Text labels, 1M, Polars": partial(text_labels, pl.Series),
     "evaluate, 10M, 1,000 groups": partial(groups, 1_000),
-    "evaluate, 10M, 1M groups": partial(groups, M, target=1),
+    "evaluate, 10M, 1M groups": partial(groups, M, target=1.5),
     "compare, 10M, two models": comparison,
     "calibration, 5M": calibration,
     "explain, 1M x 10": explanation,

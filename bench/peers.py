@@ -70,6 +70,22 @@ def softmax(xp, y, z):
     return (xp.log(xp.exp(z - top).sum(axis=1, keepdims=True)) + top - xp.take_along_axis(z, y[:, None], 1)).mean()
 
 
+def divergence(xp, a, b):
+    log_p, log_q = jax.nn.log_softmax(a), jax.nn.log_softmax(b)
+    return (xp.exp(log_p) * (log_p - log_q)).sum(axis=1).mean()
+
+
+def divergence_in_two_passes(xp, a, b):
+    """It forms no log-probabilities."""
+    a, b = a - a.max(axis=1, keepdims=True), b - b.max(axis=1, keepdims=True)
+    first, second = xp.exp(a).sum(axis=1), xp.exp(b).sum(axis=1)
+    return ((xp.exp(a) * (a - b)).sum(axis=1) / first + xp.log(second / first)).mean()
+
+
+def torch_divergence(a, b):
+    return functional.kl_div(b.log_softmax(1), a.log_softmax(1), log_target=True, reduction="batchmean")
+
+
 TORCH = {
     hard: lambda y, p: functional.binary_cross_entropy(p, y),
     soft: lambda y, p: functional.binary_cross_entropy(p, y),

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-CLOSE_TO_BARE_READ = 1.25
+CLOSE_TO_BARE_READ = 1.15
 TURNS = 4
 SLOW = 5  # seconds; such a call is timed once
 

@@ -121,6 +121,47 @@ def test_the_first_invalid_row(place, form, scale, soft, width):
         assert caught.value.row == row
 
 
+@pytest.mark.parametrize("width", [6, 8, 9, 17, 191])
+def test_a_bare_sum_of_soft_rows(backend, width):
+    """With no weights and no row's own loss, the compiled loop reads the cells straight through."""
+    truth, values = (array.astype(float) for array in draw("distribution", "probabilities", False, width))
+    rules, truth[3] = formula("distribution", "probabilities"), np.arange(width) == 2
+    totals, losses, _ = each_loss(rules, truth, values)
+    bare = backend.score(rules, truth, values, None)
+    assert (bare.loss, bare.rows) == (pytest.approx(math.fsum(losses), rel=4e-16, abs=0), ROWS)
+    assert bare.gap == pytest.approx(totals.gap, abs=1e-15)
+    for which, bad in [(0, 1 + 2e-16), (0, 0.9), (0, np.nan), (1, 1 + 2e-6), (1, np.nan), (1, 0.9)]:
+        arrays = [truth.copy(), values.copy()]
+        arrays[which][21] = np.where(np.arange(width) == width - 1, bad, 0)
+        with pytest.raises(InvalidRow) as caught:
+            backend.score(rules, *arrays, None)
+        assert caught.value.row == 21
+
+
+@pytest.mark.parametrize("width", [255, 256, 257, 1024, 1031])
+def test_a_label_anywhere_in_a_wide_row(backend, width):
+    logits = np.random.default_rng(width).normal(size=(width, width)) + 40 * np.eye(width)
+    others = np.exp(logits.astype(np.longdouble), where=~np.eye(width, dtype=bool), out=np.zeros(logits.shape, "g"))
+    expected = np.log1p(others.sum(axis=1) / np.exp(logits.diagonal())).astype(float)
+    assert each_loss(formula(), np.arange(width), logits)[1] == pytest.approx(expected, rel=4e-15, abs=0)
+
+
+def test_the_exponential_over_its_whole_range(backend):
+    logits = np.concatenate([np.random.default_rng(0).uniform(-708, 0, 2000), -np.arange(64) * math.log(2) / 16])
+    losses = each_loss(formula("binary"), np.zeros(len(logits)), logits)[1]
+    assert losses == pytest.approx([float(exact_row(0, x, logits=True)) for x in logits], rel=2e-15, abs=0)
+
+
+def test_soft_truth_over_the_whole_range_of_odds(backend):
+    random = np.random.default_rng(0)
+    chances = np.concatenate([10 ** random.uniform(-15, 0, 600), random.random(600), [0.5, 1 / 3, 0.25]])
+    truth = random.random(len(chances)) ** 0.2
+    losses = each_loss(formula("binary", "probabilities", soft=True), truth, chances)[1]
+    assert losses == pytest.approx(
+        [float(exact_row(*row)) for row in zip(truth, chances, strict=True)], rel=7e-16, abs=0
+    )
+
+
 def test_rows_are_counted_across_chunks(backend):
     truth, values = draw("binary", "logits", False, 1, rows=50_000)
     values[[41_234, 49_000]] = np.nan

@@ -2,9 +2,11 @@
 
 Going down, each lane holds one row and a step is one column: best for few columns, or columns that lie together.
 Going across, the lanes hold neighbouring columns of a single row, and what belongs to the row is in every lane.
-A tiled walk goes down, but reads short rows whole where it only needs their sums.
+A tiled walk goes down, but reads short rows whole where it only needs their sums. A pooled walk is a tiled one
+over rows with no gaps between them, whose cells may also be read straight through.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -12,10 +14,10 @@ from typing import Literal
 
 from logloss.backends.compiled.jit.arithmetic import CompensatedSum, VectorCode
 from logloss.backends.compiled.jit.memory import Buffer, Run
-from logloss.backends.compiled.jit.tracing import DOUBLES, INTEGERS, LANES, Traced, Value, Variable
+from logloss.backends.compiled.jit.tracing import HALF, INTEGER, LANES, Traced, Value, Variable
 from logloss.backends.formulas.primitives import Reduction, ReductionKind
 
-Walk = Literal["down", "tiled", "across"]
+Walk = Literal["down", "tiled", "pooled", "across"]
 
 _PLAIN_STEPS = 16  # This many terms of one sign can be added without compensation.
 
@@ -25,7 +27,8 @@ class LaneCursor:
 
     def __init__(self, code: VectorCode, walk: Walk, row: Value, rows: Traced, width: Value) -> None:
         self.ops, self.row, self.rows, self.width = code, row, rows, width
-        self.across, self._tiled = walk == "across", walk == "tiled"
+        self.across, self._tiled = walk == "across", walk in ("tiled", "pooled")
+        self.pools_cells = walk == "pooled" and isinstance(rows, int)  # No lane is spare then.
         self._stride = LANES if self.across else 1
 
     def load(self, array: Buffer) -> Value:
@@ -41,6 +44,15 @@ class LaneCursor:
         for first in self.ops.range(0, self.width, self._stride):
             yield LaneStep(self, first)
 
+    def pooled_sum(self, term: Callable[["LaneStep"], Value]) -> Value:
+        code, total, cells, reach = self.ops, CompensatedSum(self.ops), self.width * LANES, _PLAIN_STEPS * LANES
+        for start in code.range(0, cells, reach):
+            partial = Variable(code, code.full(0.0))
+            for first in code.range(start, code.minimum(start + reach, cells), LANES):
+                partial.value += term(WholeStep(self, first))
+            total.add(partial.value)
+        return total.rounded()
+
     def reduction(self, kind: ReductionKind) -> Reduction:
         return _ExactSum(self) if kind == "exact_sum" else _Fold(self, kind)
 
@@ -50,40 +62,42 @@ class LaneCursor:
 
     def sums_except(self, column: Value, terms: Callable[["LaneStep"], list[Value]], count: int) -> list[Value]:
         code, totals, reach = self.ops, [_ExactSum(self) for _ in range(count)], _PLAIN_STEPS * self._stride
-        for start in code.range(0, self.width, reach):
+
+        def add_run(start: Value, masked: bool) -> None:
             partials = [Variable(code, code.full(0.0)) for _ in totals]
-            distance = Variable(code, column - LaneStep(self, start).column)
-            for first in code.range(start, code.minimum(start + reach, self.width), self._stride):
-                for partial, term in zip(partials, terms(LaneStep(self, first)), strict=True):
-                    partial.value = code.where(distance.value == 0.0, partial.value, partial.value + term)
-                distance.value -= self._stride
+            stop, together = (code.minimum(start + reach, self.width), 1) if masked else (start + reach, 2)
+            for first in code.range(start, stop, together * self._stride):
+                for index in range(together):
+                    step = LaneStep(self, first) if masked else WholeStep(self, first + index * LANES)
+                    for partial, term in zip(partials, terms(step), strict=True):
+                        added = partial.value + term
+                        partial.value = code.where(step.column == column, partial.value, added) if masked else added
             for total, partial in zip(totals, partials, strict=True):
                 total.add(partial.value)
+
+        # Going across, only the last run and the one with the column need masks.
+        own_run = column.lane(0).astype(INTEGER) & -reach
+        for start in code.range(0, self.width, reach):
+            masked = not self.across or (start == own_run) | (start + reach > self.width)
+            code.branch(masked, functools.partial(add_run, start, True), functools.partial(add_run, start, False))
         return [total.result() for total in totals]
 
     def sum_and_screen(self, matrix: Buffer) -> tuple[Value, Value]:
-        """As unsigned integers, negative numbers and NaN are above 1 too, so one maximum screens the cells."""
         code = self.ops
-        total, top = Variable(code, code.full(0.0)), Variable(code, code.full(1.0))
-
-        def screen(cells: Value) -> Value:
-            operands = [top.value.view(INTEGERS).ir, cells.view(INTEGERS).ir]
-            top.value = code.call(f"umax.v{LANES}i64", INTEGERS, operands).view(DOUBLES)
-            return cells
-
-        def sum_tile(first_row: int, count: int, column: Value) -> Value:
-            """Gathering a column costs an instruction or two a cell. Adding neighbouring lanes of rows costs less."""
-            if count == 1:
-                minimum = min if isinstance(self.rows, int) else code.minimum
-                row = self.row + minimum(self.rows - 1, first_row)
-                return screen(matrix.run((row, column), 1, self.width - column).load_short_row())
-            upper, lower = (sum_tile(row, count // 2, column) for row in (first_row, first_row + count // 2))
-            return upper.shuffle(lower, range(0, 2 * LANES, 2)) + upper.shuffle(lower, range(1, 2 * LANES, 2))
-
-        for column in code.range(0, self.width, LANES if self._tiled else self._stride):
-            cells = sum_tile(0, LANES, column) if self._tiled else screen(LaneStep(self, column).load(matrix, 0.0))
-            total.value += cells
-        return self.finish(total.value, operator.add), top.value != 1.0
+        if not self._tiled:
+            total, screen = Variable(code, code.full(0.0)), _Screen(code, LANES)
+            for step in self.steps():
+                total.value += screen.add(step.load(matrix, 0.0))
+            return self.finish(total.value, operator.add), screen.result()
+        # Gathering a column costs an instruction or two a cell. Each row is summed in a register of its own instead.
+        screen, minimum = _Screen(code, HALF), min if isinstance(self.rows, int) else code.minimum
+        rows = [Variable(code, code.full(0.0).part(0, HALF)) for _ in range(LANES)]
+        for column in code.range(0, self.width, HALF):
+            for index, total in enumerate(rows):
+                row = self.row + minimum(self.rows - 1, index)
+                total.value += screen.add(matrix.run((row, column), 1, self.width - column, HALF).load_short_row())
+        low, high = (_sum_each([total.value for total in half]) for half in (rows[:HALF], rows[HALF:]))
+        return low.shuffle(high, range(LANES)), screen.result()
 
     def argmax(self, matrix: Buffer) -> tuple[Value, Value]:
         code = self.ops
@@ -115,6 +129,45 @@ class LaneStep:
         at = self._at
         axis, count = (1, at.width - self._first) if at.across else (0, at.rows)
         return matrix.run((at.row, self._first), axis, count)
+
+
+class WholeStep(LaneStep):
+    """A full vector of cells along a row. In a pooled walk it runs on into the next rows."""
+
+    def _run(self, matrix: Buffer) -> Run:
+        return matrix.run((self._at.row, self._first), 1, LANES)
+
+
+def _sum_each(vectors: list[Value]) -> Value:
+    """A vector of the sums of as many vectors as each has lanes, by a transposition that adds as it goes."""
+    count, distance = len(vectors), 1
+    while len(vectors) > 1:
+        own = [count + lane if lane & distance else lane for lane in range(count)]
+        partner = [count + lane - distance if lane & distance else lane + distance for lane in range(count)]
+        vectors = [a.shuffle(b, own) + a.shuffle(b, partner) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+        distance *= 2
+    return vectors[0]
+
+
+class _Screen:
+    """Looks for cells outside [0, 1 + 2**-20), with one instruction that every processor has.
+
+    Those are the floats whose upper half, as an unsigned integer, is above that of 1. Negative ones and NaN are too.
+    """
+
+    def __init__(self, code: VectorCode, lanes: int) -> None:
+        self._code, self._ones = code, code.full(1.0).part(0, lanes)
+        self._top = Variable(code, self._ones.as_words())
+
+    def add(self, cells: Value) -> Value:
+        top = self._top.value.ir
+        self._top.value = self._code.call(f"umax.v{top.type.count}i32", top.type, [top, cells.as_words().ir])
+        return cells
+
+    def result(self) -> Value:
+        top = self._top.value.view(self._ones.ir.type)
+        outside = ~((top >= 1.0) & (top < 1.0 + 2.0**-20))
+        return outside.shuffle(outside, range(LANES))
 
 
 class _Fold:

@@ -35,10 +35,8 @@ class RowLoop:
         self._loss, self._weight = CompensatedSum(code), CompensatedSum(code)
         self._ignored, self._gap = Variable(code, code.full(0.0)), Variable(code, code.full(0.0))
         self._invalid = Variable(code, -1)
-        # From logits, the probability in a loss is that of the likelier side, which is at least a half.
-        far_from_underflow = rules.clip.normal or rules.scale == "logits"
         needs_each_loss = operands.weights is not None or operands.losses is not None
-        self._shares_logs = far_from_underflow and walk != "across" and not needs_each_loss
+        self._shares_logs = walk != "across" and not needs_each_loss
 
     def write(self) -> tuple[Traced, ...]:
         """The first invalid row or -1, the loss and the weight with their errors, the ignored rows, and the gap."""
@@ -62,7 +60,7 @@ class RowLoop:
         for row in code.range(first, end, LANES):
             at = LaneCursor(code, self._walk, row, rows(row), self._operands.values.shape[-1])
             self._score_or_skip(at, span, stop)
-        self._loss.add(span.loss.value + span.product.neg_log() if span.product.used else span.loss.value)
+        self._loss.add(span.total())
         self._weight.add(span.weight.value)
 
     def _score_or_skip(self, at: LaneCursor, span: "_Span", stop: Callable[[], None]) -> None:
@@ -86,7 +84,10 @@ class RowLoop:
             stop()
         self._gap.value = code.maximum(self._gap.value, code.where(kept, gap, 0.0))
         counted = kept & (code.lane_numbers() < at.rows)
-        if self._shares_logs and loss.probability is not None:
+        if self._shares_logs and loss.odds is not None:
+            span.multiply_odds(code.where(counted, loss.odds, 0.0))
+            term = loss.offset
+        elif self._shares_logs and loss.probability is not None and clip.normal:
             span.product.multiply(counted, loss.probability, loss.error)
             term = loss.offset
         else:
@@ -112,3 +113,14 @@ class _Span:
     def __init__(self, code: VectorCode) -> None:
         self.loss, self.weight = Variable(code, code.full(0.0)), Variable(code, code.full(0.0))
         self.product = CompensatedProduct(code)
+        self._code, self._odds, self._has_odds = code, Variable(code, code.full(0.0)), False
+
+    def multiply_odds(self, odds: Value) -> None:
+        """The product of 1 + odds is kept less its 1, so that tiny losses keep their digits with no division."""
+        so_far = self._odds.value
+        self._odds.value, self._has_odds = self._code.fma(so_far, odds, so_far + odds), True
+
+    def total(self) -> Value:
+        if self._has_odds:
+            return self.loss.value + self._code.log1p(self._odds.value)
+        return self.loss.value + self.product.neg_log() if self.product.used else self.loss.value

@@ -10,7 +10,7 @@ from logloss.backends import portable
 from logloss.backends.compiled.cursor import Walk
 from logloss.backends.compiled.jit.arithmetic import VectorCode
 from logloss.backends.compiled.jit.compile import Kernel, kernel, trace
-from logloss.backends.compiled.jit.tracing import LANES, WIDENS_FLOAT16, Value
+from logloss.backends.compiled.jit.tracing import WIDENS_FLOAT16, Value
 from logloss.backends.compiled.loop import Operands, RowLoop
 from logloss.backends.devices import to_host
 from logloss.backends.formulas.forms import Rules
@@ -19,7 +19,7 @@ from logloss.backends.halves import FLOAT16
 from logloss.backends.interface import Array, Form, Formula, InvalidRow, Scale, Totals
 from logloss.core.tolerances import DEFAULT_EPS, SUM_SLACK
 
-_LEAST_COLUMNS_TILED, _LEAST_COLUMNS_ACROSS = LANES // 2, 192
+_LEAST_COLUMNS_TILED, _LEAST_COLUMNS_ACROSS = 6, 192
 _LEAST_ROWS_DOWN = 256  # Lanes that go down the rows need at least a few vectors of them.
 
 
@@ -58,7 +58,10 @@ def score(
         return portable.score(formula, truth, values, weights, losses, clipped, parts)
     truth, values, weights = readable(truth), readable(values), None if weights is None else to_host(weights)
     scale, eps = formula.scale, formula.eps
-    run = _score_kernel(formula.form, scale, formula.soft, choose_walk(values, scale), eps >= LEAST_NORMAL_EPS)
+    walk = choose_walk(values, scale)
+    if (walk, formula.form) == ("tiled", "distribution") and truth.flags.c_contiguous and values.flags.c_contiguous:
+        walk = "pooled" if weights is None and losses is None and formula.ignore is None else walk
+    run = _score_kernel(formula.form, scale, formula.soft, walk, eps >= LEAST_NORMAL_EPS)
     invalid, loss, loss_error, weight, weight_error, ignored, gap = run(
         truth, values, weights, eps, formula.slack, formula.ignore, losses, clipped, parts
     )

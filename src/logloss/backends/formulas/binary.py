@@ -15,7 +15,7 @@ def soft_label_and_probability(ops: Ops, truth: Vector, probability: Vector, cli
     unlikely = ops.maximum(smaller, clip.eps)
     likely = 1.0 - unlikely
     best = Loss(ops.maximum(smaller, 0.0) < clip.eps, None, likely, rounding_error(likely, unlikely))
-    log_odds = ops.neg_log(unlikely / likely, None, clip.normal)
+    log_odds = ops.log_odds(likely, unlikely, clip.normal)
     loss = _mix(ops, truth, probability > 0.5, best, log_odds, clip)
     return loss, _is_soft_label(truth) & (smaller >= -RANGE_SLACK)
 
@@ -23,12 +23,13 @@ def soft_label_and_probability(ops: Ops, truth: Vector, probability: Vector, cli
 def label_and_logit(ops: Ops, truth: Vector, logit: Vector, clip: Clip) -> tuple[Loss, Mask]:
     against, largest = ops.where(truth == 1.0, -logit, logit), clip.ceiling - clip.floor
     log_odds = ops.minimum(ops.maximum(against, 0.0), largest)
-    return Loss(against > largest, log_odds, *_sigmoid(ops, abs(logit), clip)), _is_label(truth) & (logit == logit)
+    loss = Loss(against > largest, log_odds, odds=_odds_against(ops, abs(logit), clip))
+    return loss, _is_label(truth) & (logit == logit)
 
 
 def soft_label_and_logit(ops: Ops, truth: Vector, logit: Vector, clip: Clip) -> tuple[Loss, Mask]:
     size, largest = abs(logit), clip.ceiling - clip.floor
-    best = Loss(size > largest, None, *_sigmoid(ops, size, clip))
+    best = Loss(size > largest, odds=_odds_against(ops, size, clip))
     loss = _mix(ops, truth, logit > 0.0, best, ops.minimum(size, largest), clip)
     return loss, _is_soft_label(truth) & (logit == logit)
 
@@ -72,8 +73,6 @@ def _mix(ops: Ops, truth: Vector, predicts_yes: Mask, best: Loss, log_odds: Vect
     return best._replace(clipped=best.clipped & (missed > 0.0), offset=weigh(ops, missed, log_odds, clip.normal))
 
 
-def _sigmoid(ops: Ops, size: Vector, clip: Clip) -> tuple[Vector, Vector]:
-    """The clipped probability of a logit that is not negative, and its rounding error."""
-    odds = ops.maximum(ops.exp(-size), clip.eps / (1.0 - clip.eps))
-    probability = 1.0 / (1.0 + odds)
-    return probability, rounding_error(probability, odds * probability)
+def _odds_against(ops: Ops, size: Vector, clip: Clip) -> Vector:
+    """The clipped odds against a logit that is not negative."""
+    return ops.maximum(ops.exp(-size), clip.eps / (1.0 - clip.eps))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from logloss.backends.formulas import binary, multiclass
 from logloss.backends.formulas.losses import Clip, Loss, margin, take_log, weigh
-from logloss.backends.formulas.primitives import Cursor, Mask, Operand, Vector
+from logloss.backends.formulas.primitives import Cursor, Mask, Operand, Step, Vector
 from logloss.backends.interface import Form, Scale
 from logloss.core.tolerances import RANGE_SLACK
 
@@ -52,6 +52,8 @@ CELL_LOSS = {
 
 def score_rows(at: Cursor, rules: Rules, truth: Operand, values: Operand, parts: Operand | None) -> RowLosses:
     """Check and score the rows at a cursor. `parts` receives each column's part of the loss of a distribution."""
+    if rules.form == "distribution" and at.pools_cells:
+        return _pooled_distribution(at, rules, truth, values)
     if rules.form == "distribution":
         return _distribution(at, rules, truth, values, parts)
     return {"binary": _binary, "multilabel": _multilabel, "labelled": _labelled}[rules.form](at, rules, truth, values)
@@ -95,6 +97,23 @@ def likeliest_class(at: Cursor, scale: Scale, values: Operand) -> tuple[Vector, 
     top, likeliest = at.argmax(values)
     best, valid, _ = _LABEL_LOSS[scale](at, values, likeliest, Clip(zero, zero, ops.full(math.inf), False))
     return top, best.offset, valid
+
+
+def _pooled_distribution(at: Cursor, rules: Rules, truth: Operand, values: Operand) -> RowLosses:
+    """Probabilities, if no row's own loss is needed. The rows are checked apart, so cells can go in any order."""
+    ops, highest_share = at.ops, at.reduction("max")
+
+    def part(step: Step) -> Vector:
+        highest_share.add(share := step.load(truth, 0.0))
+        loss = multiclass.probability_loss(ops, step.load(values, 0.0), None, None, rules.clip)
+        return weigh(ops, share, loss.offset, rules.clip.normal)
+
+    total = at.pooled_sum(part)
+    shares, shares_valid = multiclass.sum_in_range(at, truth, 0.0, highest_share.result() > 1.0)
+    probabilities, valid = multiclass.sum_in_range(at, values, RANGE_SLACK)
+    gap = abs(probabilities - 1.0)
+    valid = valid & shares_valid & (gap <= rules.slack) & (abs(shares - 1.0) <= rules.slack)
+    return RowLosses(Loss(ops.full(False), total), ops.full(True), valid, gap)
 
 
 def _distribution(at: Cursor, rules: Rules, truth: Operand, values: Operand, parts: Operand | None) -> RowLosses:

@@ -9,12 +9,16 @@ LEAST_NORMAL_EPS = 2.0**-56
 
 
 class Loss(NamedTuple):
-    """`offset - ln(probability + error)`, less any part that is None. A sum of these can share one logarithm."""
+    """`offset - ln(probability + error)` or `offset + ln(1 + odds)`, less any part that is None.
+
+    The odds are at most 1. A sum of these can share one logarithm.
+    """
 
     clipped: Mask
     offset: Vector | None = None
     probability: Vector | None = None
     error: Vector | None = None
+    odds: Vector | None = None
 
 
 class Clip(NamedTuple):
@@ -31,9 +35,12 @@ def make_clip(ops: Ops, eps: Vector, normal: bool) -> Clip:
 
 def take_log(ops: Ops, loss: Loss, clip: Clip) -> Vector:
     """The loss as a number."""
-    if loss.probability is None:
+    if loss.odds is not None:
+        value = ops.log1p(loss.odds)
+    elif loss.probability is not None:
+        value = ops.neg_log(loss.probability, loss.error, clip.normal)
+    else:
         return loss.offset
-    value = ops.neg_log(loss.probability, loss.error, clip.normal)
     return value if loss.offset is None else value + loss.offset
 
 

@@ -28,18 +28,27 @@ def known_label(at: Cursor, truth: Operand) -> tuple[Vector, Mask]:
 
 
 def from_probabilities(at: Cursor, values: Operand, label: Vector, clip: Clip) -> ClassLoss:
+    ops, (total, valid), own = at.ops, sum_in_range(at, values, RANGE_SLACK), at.pick(values, label)
+    return ClassLoss(event_loss(ops, ops.full(True), own, margin(ops, own), clip), valid, abs(total - 1.0))
+
+
+def sum_in_range(at: Cursor, matrix: Operand, slack: float, doubt: Mask = None) -> tuple[Vector, Mask]:
+    """Each row's sum, and whether its cells are within `slack` of [0, 1].
+
+    With less than the usual slack, `doubt` must be true somewhere if any cell is above 1.
+    """
     ops = at.ops
 
     def check_range() -> tuple[Mask]:
         outside = at.reduction("any")
         for step in at.steps():
-            outside.add(~(margin(ops, step.load(values, 0.0)) >= -RANGE_SLACK))
+            outside.add(~(margin(ops, step.load(matrix, 0.0)) >= -slack))
         return (~outside.result(),)
 
-    total, suspect = at.sum_and_screen(values)
+    total, suspect = at.sum_and_screen(matrix)
+    suspect = suspect if doubt is None else suspect | doubt
     (valid,) = ops.if_any(suspect, check_range, (ops.full(True),))  # Rounding may have put a value just outside.
-    own = at.pick(values, label)
-    return ClassLoss(event_loss(ops, ops.full(True), own, margin(ops, own), clip), valid, abs(total - 1.0))
+    return total, valid
 
 
 def from_scores(at: Cursor, values: Operand, label: Vector, clip: Clip) -> ClassLoss:

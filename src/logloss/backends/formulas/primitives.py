@@ -41,6 +41,12 @@ class Ops(Protocol):
     def expm1(self, x: Vector) -> Vector:
         """e**x - 1, with all its digits near 0."""
 
+    def log1p(self, x: Vector) -> Vector:
+        """ln(1 + x), for a finite x that is not negative."""
+
+    def log_odds(self, likely: Vector, unlikely: Vector, normal: bool) -> Vector:
+        """ln(likely / unlikely), where the first is the larger. `normal` is as in `neg_log`."""
+
     def neg_log(self, x: Vector, error: Vector | None = None, normal: bool = False) -> Vector:
         """-ln(x) - error, which is infinite unless x is positive. `normal` promises an x far from underflow.
 
@@ -83,6 +89,13 @@ class Cursor(Protocol):
     def width(self) -> Vector:
         """The number of columns."""
 
+    @property
+    def pools_cells(self) -> bool:
+        """Whether only the sum of the rows' losses is wanted, and `pooled_sum` is the quicker way to it."""
+
+    def pooled_sum(self, term: Callable[[Step], Vector]) -> Vector:
+        """The rows' sums of terms that are not negative, except that a cell may count for any of the rows."""
+
     def load(self, array: Operand) -> Vector:
         """Each row's item of a one-dimensional array."""
 
@@ -99,7 +112,7 @@ class Cursor(Protocol):
         """
 
     def sum_and_screen(self, matrix: Operand) -> tuple[Vector, Mask]:
-        """Each row's plain sum, and a mask that is true somewhere if any cell is not in [0, 1]."""
+        """Each row's plain sum, and a mask that is true somewhere if a cell is negative or clearly above 1."""
 
     def argmax(self, matrix: Operand) -> tuple[Vector, Vector]:
         """Each row's highest value, and a column that holds it."""

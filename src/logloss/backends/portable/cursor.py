@@ -18,6 +18,8 @@ _LEAST_COLUMNS_IN_PLACE = 64  # NumPy is slow along short rows, so a narrower ma
 
 
 class ArrayCursor:
+    pools_cells = False
+
     def __init__(self, ops: ArrayOps, width: int) -> None:
         self.ops, self.width, self._xp = ops, width, ops.xp
         self._copies_columns = ops is HOST and width < _LEAST_COLUMNS_IN_PLACE
@@ -48,6 +50,9 @@ class ArrayCursor:
     def steps(self) -> Iterator["ArrayCursor"]:
         """The cursor serves as its own single step."""
         yield self
+
+    def pooled_sum(self, term: Callable[["ArrayCursor"], Vector]) -> Vector:
+        return self._sum_exactly(term(self))
 
     def reduction(self, kind: ReductionKind) -> Reduction:
         return _SingleStep(self._sum_exactly if kind == "exact_sum" else self._over_columns(kind))

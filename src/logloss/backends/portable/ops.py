@@ -63,6 +63,12 @@ class ArrayOps:
     def expm1(self, x: Vector) -> Vector:
         return self.xp.expm1(x)
 
+    def log1p(self, x: Vector) -> Vector:
+        return self.xp.log1p(x)
+
+    def log_odds(self, likely: Vector, unlikely: Vector, normal: bool) -> Vector:
+        return self.neg_log(unlikely / likely, None, normal)
+
     def neg_log(self, x: Vector, error: Vector | None = None, normal: bool = False) -> Vector:
         log = self.xp.log(x if normal else self.maximum(x, 0.0))
         return 0.0 - (log if error is None else log + error)  # Negating would make a perfect row's loss -0.0.

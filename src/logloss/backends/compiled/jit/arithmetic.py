@@ -1,9 +1,11 @@
 """Branch-free logarithm and exponential, and sums and products that keep their rounding errors."""
 
+import functools
 import math
 import struct
 from collections.abc import Callable, Sequence
 
+from logloss.backends.compiled.jit import tables
 from logloss.backends.compiled.jit.tracing import DOUBLES, INTEGERS, LANES, Code, Traced, Value, Variable
 from logloss.backends.formulas.sums import two_sum
 
@@ -24,15 +26,15 @@ _ROUND_AND_BIAS = 1.5 * 2.0**52 + 1023
 _LIFT = 60  # Times 2**60, no number is subnormal.
 
 # Chebyshev fits (mpmath.chebyfit), highest power first.
-# (2 atanh(s) / s - 2) / s**2 in s**2, for |s| <= 0.172: 5e-18 of the logarithm.
+# (2 atanh(s) / s - 2) / s**2 in s**2, for |s| <= 0.2: 6e-17 of the logarithm.
 _ATANH = (
-    0.14617807153417325,
-    0.15331611722055008,
-    0.1818289243253687,
-    0.22222211089379496,
-    0.28571428626253836,
-    0.3999999999989889,
-    0.666666666666667,
+    0.151136808935312,
+    0.15284232657100633,
+    0.18184588603804439,
+    0.22222183180681265,
+    0.2857142883267973,
+    0.3999999999934565,
+    0.6666666666666693,
 )
 # (exp(r) - 1) / r, for |r| <= 0.347: 7e-16 of the exponential.
 _EXPM1 = (
@@ -47,6 +49,21 @@ _EXPM1 = (
     0.5000000000000001,
     1.0000000000000013,
 )
+# The same for |r| <= 0.0434, by least squares on Chebyshev's nodes: 9e-16 of the exponential.
+_NARROW_EXPM1 = (
+    0.0013889786783719783,
+    0.008333985141625788,
+    0.04166666656834613,
+    0.1666666660548905,
+    0.5000000000000308,
+    1.0000000000001434,
+)
+_MOST_CHAINED = 6
+_VANISHING = -1023 * math.log(2)  # This exponential's power of two has the bits of 0.
+
+
+def _power_of_two(rounded: Value) -> Value:
+    return (rounded.view(INTEGERS) << _MANTISSA_BITS).view(DOUBLES)
 
 
 class VectorCode(Code):
@@ -63,21 +80,40 @@ class VectorCode(Code):
         return self.math("fma", a, b, c)
 
     def exp(self, x: Value) -> Value:
-        """The result is exactly 0 from -709 down."""
-        series, r, power = self._reduce_exponent(x)
-        return self.fma(series, r, 1.0) * power
+        """The result is exactly 0 from -709.1 down."""
+        if not tables.IN_REGISTERS:
+            r, rounded = self._reduce_exponent(x, _ROUND_AND_BIAS)
+            return self.fma(self._polynomial(_EXPM1, r), r, 1.0) * _power_of_two(rounded)
+        r, rounded = self._reduce_exponent(x, tables.ROUND_TO_EIGHTHS)
+        return self.fma(self._polynomial(_NARROW_EXPM1, r), r, 1.0) * tables.power_of_two(rounded)
 
     def expm1(self, x: Value) -> Value:
-        series, r, power = self._reduce_exponent(x)
-        return self.fma(series * r, power, power - 1.0)
+        r, rounded = self._reduce_exponent(x, _ROUND_AND_BIAS)
+        power = _power_of_two(rounded)
+        return self.fma(self._polynomial(_EXPM1, r) * r, power, power - 1.0)
 
-    def _reduce_exponent(self, x: Value) -> tuple[Value, Value, Value]:
-        """e**x as (1 + series * r) * power, in which the last is a power of two."""
-        x = self.maximum(x, -709.0)
-        biased = self.fma(x, _LOG2_E, _ROUND_AND_BIAS)
-        doublings = biased - _ROUND_AND_BIAS
-        r = self.fma(doublings, -_LN2_LOW, self.fma(doublings, -_LN2_HIGH, x))
-        return self._polynomial(_EXPM1, r), r, (biased.view(INTEGERS) << _MANTISSA_BITS).view(DOUBLES)
+    def _reduce_exponent(self, x: Value, rounder: float) -> tuple[Value, Value]:
+        """r and `rounder` + k, such that e**x = 2**k * e**r. The rounder's last place is the grid that k lies on."""
+        x = self.maximum(x, _VANISHING)
+        rounded = self.fma(x, _LOG2_E, rounder)
+        doublings = rounded - rounder
+        return self.fma(doublings, -_LN2_LOW, self.fma(doublings, -_LN2_HIGH, x)), rounded
+
+    def log1p(self, x: Value) -> Value:
+        total = 1.0 + x
+        return 0.0 - self.neg_log(total, self.where(x < 1.0, x - (total - 1.0), 0.0), normal=True)
+
+    def log_odds(self, likely: Value, unlikely: Value, normal: bool) -> Value:
+        """The series needs a division anyway, and that can serve for the ratio too."""
+        if not normal:
+            return self.neg_log(unlikely / likely)
+        # A float's bits are its binary logarithm to within 0.09, so this brings the two within a factor of 1.5.
+        exponent = (likely.view(INTEGERS) - unlikely.view(INTEGERS) + 2 ** (_MANTISSA_BITS - 1)) & _bits(math.inf)
+        near = (unlikely.view(INTEGERS) + exponent).view(DOUBLES)
+        doublings = ((exponent >> _MANTISSA_BITS) + _bits(_WHOLE)).view(DOUBLES) - _WHOLE
+        s = (likely - near) / (likely + near)
+        square = s * s
+        return self.fma(s, self.fma(square, self._polynomial(_ATANH, square), 2.0), doublings * math.log(2))
 
     def neg_log(self, x: Value, error: Value | None = None, normal: bool = False) -> Value:
         """x must be below 2**960."""
@@ -104,7 +140,10 @@ class VectorCode(Code):
         return tuple(result.value for result in results)
 
     def _polynomial(self, coefficients: Sequence[float], x: Value) -> Value:
-        """Even and odd powers go apart, which halves the chain of steps that wait for each other."""
+        """In a long one, even and odd powers go apart, which halves the chain of steps that wait for each other."""
+        if len(coefficients) <= _MOST_CHAINED:
+            first = self.fma(coefficients[0], x, coefficients[1])
+            return functools.reduce(lambda total, coefficient: self.fma(total, x, coefficient), coefficients[2:], first)
         square = x * x
         chains: list[Traced] = list(coefficients[:2])
         for index, coefficient in enumerate(coefficients[2:]):

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from logloss.backends.compiled.jit.tracing import DOUBLES, INT32, INTEGER, INTEGERS, LANES, Code, Traced, Value
+from logloss.backends.compiled.jit.tracing import DOUBLE, INT32, INTEGER, INTEGERS, LANES, Code, Traced, Value
 
 _CACHE_LINE, _BYTES_AHEAD, _ROWS_AHEAD = 64, 4096, LANES
 _READ_DATA_SOON = (0, 3, 1)
@@ -59,17 +59,17 @@ class Buffer:
         item = Value(self.code, self.code.convert(value, self.item))
         self.write(self.offset(index if isinstance(index, tuple) else (index,)), item)
 
-    def run(self, index: Sequence[Traced], axis: int, count: Traced) -> "Run":
-        return Run(self, index, axis, count)
+    def run(self, index: Sequence[Traced], axis: int, count: Traced, lanes: int = LANES) -> "Run":
+        return Run(self, index, axis, count, lanes)
 
 
 class Run:
     """Up to LANES of the `count` items that lie from an index onwards along one axis. Any other lanes are spare."""
 
-    def __init__(self, buffer: Buffer, index: Sequence[Traced], axis: int, count: Traced) -> None:
+    def __init__(self, buffer: Buffer, index: Sequence[Traced], axis: int, count: Traced, lanes: int) -> None:
         self._buffer, self._code, self._index, self._count = buffer, buffer.code, index, count
         self._first, self._stride = buffer.offset(index), buffer.strides[axis]
-        self._size, self._vector = buffer.itemsize, ir.VectorType(buffer.item, LANES)
+        self._size, self._vector = buffer.itemsize, ir.VectorType(buffer.item, lanes)
         self._down_a_matrix = buffer.ndim == 2 and axis == 0
 
     def load(self, padding: float | None = None) -> Value:
@@ -93,7 +93,7 @@ class Run:
         return result
 
     def load_short_row(self) -> Value:
-        """As `load` with a padding of 0, but without a branch. The items must be adjacent."""
+        """As `load` with a padding of 0, but without a branch. The items must be adjacent, and lanes may be fewer."""
         self._prefetch(self._buffer.strides[0] * _ROWS_AHEAD)
         return self._load_masked()
 
@@ -126,7 +126,7 @@ class Run:
         return spaced and full if isinstance(spaced, bool) else full & spaced
 
     def _live(self) -> Value:
-        live: Value = self._code.lane_numbers(INTEGERS) < self._count
+        live: Value = self._code.lane_numbers(INTEGERS).part(0, self._vector.count) < self._count
         return live
 
     def _lane_offset(self, lane: int) -> Traced:
@@ -140,7 +140,7 @@ class Run:
     def _load_masked(self) -> Value:
         """The live lanes of adjacent items, in one instruction that touches no others. The rest are 0."""
         operands = [self._buffer.address(self._first, self._vector), INT32(1), self._live().ir, self._vector(None)]
-        name = f"masked.load.v{LANES}{self._buffer.item.intrinsic_name}.p0"
+        name = f"masked.load.v{self._vector.count}{self._buffer.item.intrinsic_name}.p0"
         return self._widen(self._code.call(name, self._vector, operands))
 
     def _if_pairs(self, of_pairs: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
@@ -155,20 +155,22 @@ class Run:
         return self._widen(low.shuffle(high, [*range(0, LANES, 2), *range(LANES + 1, 2 * LANES, 2)]))
 
     def _widen(self, items: Value) -> Value:
-        builder, dtype, value = self._code.builder, self._buffer.dtype, items.ir
-        if self._buffer.half == "bfloat16":  # This is the upper half of a float32.
-            words = items.astype(ir.VectorType(INT32, LANES)).ir
-            value = builder.bitcast(builder.shl(words, words.type([16] * LANES)), ir.VectorType(ir.FloatType(), LANES))
-        elif self._buffer.half:
-            value = builder.bitcast(value, ir.VectorType(ir.HalfType(), LANES))
-        if self._buffer.half or isinstance(dtype, types.Float):
-            return items if self._size == 8 else Value(self._code, builder.fpext(value, DOUBLES))
+        builder, dtype, half, value = self._code.builder, self._buffer.dtype, self._buffer.half, items.ir
+        doubles, singles, halves, words = (
+            ir.VectorType(item, self._vector.count) for item in (DOUBLE, ir.FloatType(), ir.HalfType(), INT32)
+        )
+        if half == "bfloat16":  # This is the upper half of a float32.
+            value = builder.bitcast(builder.shl(builder.zext(value, words), words([16] * words.count)), singles)
+        elif half:
+            value = builder.bitcast(value, halves)
+        if half or isinstance(dtype, types.Float):
+            return items if self._size == 8 else Value(self._code, builder.fpext(value, doubles))
         if isinstance(dtype, types.Boolean):  # NumPy takes any byte but 0 for true, and Pillow's masks hold 255.
             value = builder.icmp_unsigned("!=", value, self._vector(None))
         convert = builder.sitofp if getattr(dtype, "signed", False) else builder.uitofp
-        return Value(self._code, convert(value, DOUBLES))
+        return Value(self._code, convert(value, doubles))
 
     def _prefetch(self, offset: Traced) -> None:
         """Ask for a vector's worth of bytes, some way beyond `offset`."""
-        for line in range(_BYTES_AHEAD, _BYTES_AHEAD + LANES * self._size, _CACHE_LINE):
+        for line in range(_BYTES_AHEAD, _BYTES_AHEAD + self._vector.count * self._size, _CACHE_LINE):
             self._buffer.prefetch(self._first + offset + line)

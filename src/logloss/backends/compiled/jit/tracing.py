@@ -17,10 +17,11 @@ from numba import config
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-LANES = 16 if "+avx512f" in _FEATURES else 8  # A vector is two registers, so that one works while the other waits.
+FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = 16 if "+avx512f" in FEATURES else 8  # A vector is two registers, so that one works while the other waits.
 # Elsewhere LLVM would call a helper from a C runtime, which a process need not have.
-WIDENS_FLOAT16 = "+f16c" in _FEATURES or platform.machine().lower() in ("arm64", "aarch64")
+WIDENS_FLOAT16 = "+f16c" in FEATURES or platform.machine().lower() in ("arm64", "aarch64")
+HALF = LANES // 2
 
 FLAG, INT32, INTEGER, DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 FLAGS, INTEGERS, DOUBLES = (ir.VectorType(item, LANES) for item in (FLAG, INTEGER, DOUBLE))
@@ -96,6 +97,13 @@ class Value:
         """The lanes that `order` names, counting through this vector and on into the other."""
         numbers = ir.VectorType(INT32, len(order))(list(order))
         return Value(self.code, self.code.builder.shuffle_vector(self.ir, other.ir, numbers))
+
+    def part(self, first: int, count: int) -> "Value":
+        return self.shuffle(self, range(first, first + count))
+
+    def as_words(self) -> "Value":
+        """The same bits as twice as many 32-bit integers."""
+        return self.view(ir.VectorType(INT32, 2 * self.ir.type.count))
 
     def fold(self, combine: Callable[["Value", "Value"], "Value"]) -> "Value":
         """Combine all lanes, and leave the result in each of them."""
