@@ -25,7 +25,13 @@ def backend(request):
 
 
 def pytest_addoption(parser):
+    parser.addoption("--download", action="store_true", help="Check the recipes on a real language model.")
     parser.addoption("--no-skips", action="store_true", help="Fail if a test is skipped for want of a tool.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--download"):
+        items[:] = [item for item in items if not item.get_closest_marker("download")]
 
 
 def pytest_sessionfinish(session):
