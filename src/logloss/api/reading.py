@@ -25,7 +25,7 @@ from logloss.stats.comparing import Comparing, check_reference
 Models = Sequence[Columns] | Mapping[str, Columns]
 Result = TypeVar("Result")
 
-_ROLES = ("truth", "proba", "predicted", "by", "cluster", "id", *PER_ROW_ROLES)
+_ROLES = ("truth", "proba", "loglik", "predicted", "by", "cluster", "id", *PER_ROW_ROLES)
 
 
 class TableOptions(Request, Options, total=False):
@@ -49,11 +49,15 @@ def open_source(
         raise TypeError("Give at least one source.")
     if models and request.get("proba"):
         raise InputError("The probabilities are named twice.", Fix("Pass only one of {models=} and {proba=}."))
+    if models and request.get("loglik"):
+        raise _beside_loglik("models")
     if isinstance(models, Mapping):
         names, models = list(map(str, models)), list(models.values())
     if models:
         models = [_names("models", model) for model in ([models] if isinstance(models, str) else models)]
     with _opened(sources, keywords, request, options, models, names, append) as source:
+        if models == () and request.get("loglik") and len(source.models) > 1:
+            raise InputError("This is for one model.", Fix("Give {loglik=} one column, or compare the models."))
         source.checks = checks_for(source, request, bool(models))
         yield source, options
 
@@ -112,11 +116,20 @@ def _split(keywords: TableOptions) -> tuple[Request, Options]:
     request |= {role: _names(role, request[role]) for role in _ROLES if request.get(role) is not None}
     if given.get("sample_weight") is not None:
         raise InputError("A table's weights are one of its columns.", Fix("Name it with {weight=}."))
+    if request.get("loglik"):
+        for name in filter(request.get, ("truth", "proba", "predicted")):
+            raise _beside_loglik(name)
+        given["log_proba"] = True
     for name in ("shift", "axis"):
         if given.get(name) is not None and given[name] is not False:
             problem = "A table's rows stand alone, each with its truth beside its own predictions."
             raise InputError(problem, Fix("Leave out {}, or pass arrays.", Option(name)))
     return cast(Request, request), read_options(cast(Options, given))[0]
+
+
+def _beside_loglik(name: str) -> InputError:
+    fix = Fix("Leave out {}, and give {loglik=} a column for each model.", Option(name))
+    return InputError("A column with the log-probability of what happened is all that a model needs.", fix)
 
 
 def _is_source(value: Any) -> bool:

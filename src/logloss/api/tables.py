@@ -28,6 +28,7 @@ def evaluate_table(
     *,
     truth: Columns | None = None,
     proba: Columns | None = None,
+    loglik: Columns | None = None,
     predicted: Columns | None = None,
     soft: bool = False,
     weight: str | None = None,
@@ -54,6 +55,7 @@ def evaluate_table(
             A Dask or Spark DataFrame is scored where its partitions are.
         truth, proba: A column, several, or a pattern such as "p_*". Left out, they are worked out if there is one
             sensible reading; the summary's `columns` shows the choice.
+        loglik: In their place, a column with the log-probability of what happened. A list holds one text's tokens.
         predicted: The column of predicted labels that the one probability column is the confidence of.
         soft: A few fractions in a truth of 0 and 1 are meant, and are no summary rows.
         weight, by, cluster: Columns of weights, of groups to summarise too, and of rows that are not independent.
@@ -78,6 +80,7 @@ def evaluate_table(
     keywords: TableOptions = {
         "truth": truth,
         "proba": proba,
+        "loglik": loglik,
         "predicted": predicted,
         "soft": soft,
         "weight": weight,

@@ -51,6 +51,7 @@ _SHARED: dict[str, tuple[str, Any, str | None, str]] = {
     ),
     "predicted": ("--predicted", list[str], "COL", "The predicted label, if the probability is its confidence."),
     "soft": ("--soft", bool, None, "A few fractions in a truth of 0 and 1 are meant."),
+    "loglik": ("--loglik", list[str], "COL", "The log-probability of what happened, or a list of a text's tokens'."),
     "classes": ("--classes", list[str], "A,B,...", "The class of each probability column, in the columns' order."),
     "pos_label": ("--positive", str, "LABEL", "The class that a single probability column refers to."),
     "weight": ("--weight", str, "COL", "Each row's weight."),

@@ -9,7 +9,9 @@ from logloss.sources.tables.source import TableSource
 
 
 def checks_for(source: TableSource, request: Request, models_named: bool) -> list[Check]:
-    """Those whose advice is most to the point come first."""
+    """Those whose advice is most to the point come first. Without a truth, nothing was guessed."""
+    if not source.layout.truth.names:
+        return []
     return [
         *summary_row_checks(source, request),
         *witness_checks(source),

@@ -87,7 +87,8 @@ def row_details(rows: Predictions, losses: Array) -> dict[str, list[str]]:
     """A few rows and their losses as text, by column heading."""
     columns, truth = {}, rows.truth[:]
     if rows.has_labels:
-        columns["true class"] = [label(rows.classes.names[int(column)]) for column in truth]
+        if rows.classes.are_known:
+            columns["true class"] = [label(rows.classes.names[int(column)]) for column in truth]
         columns["p"] = [f"{p:.6g}" for p in np.exp(-each_loss(replace(rows, eps=0.0, convention=None)))]
     elif truth.ndim == 1:
         columns[f"share of {label(rows.classes.names[1])}"] = [f"{share:.6g}" for share in truth.tolist()]

@@ -194,6 +194,8 @@ def choose_checks(tables: Sequence[Table], layout: Layout, request: Request) -> 
 def _truth_copies(tables: Sequence[Table], side: int, layout: Layout, request: Request) -> Iterator[Pick]:
     """The columns of a table that are named like the truth or, unless the user has named that, as a truth."""
     table, truth = tables[side], layout.truth
+    if not truth.names:
+        return
     picks = (*(model.proba for model in layout.models), *layout.ids)
     free = {name for name in table.sample if _is_in_all_parts(table, name)}
     free -= {name for pick in picks if pick.table == side for name in pick.names}

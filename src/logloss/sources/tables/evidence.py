@@ -16,7 +16,7 @@ from logloss.core.phrases import listed
 from logloss.data.truth import labels_among
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.records import EVERY_SCORE
-from logloss.sources.tables.request import label_of
+from logloss.sources.tables.request import LEAVING_OUT, label_of
 from logloss.sources.tables.table import Table, index_in
 
 
@@ -44,6 +44,9 @@ def _check_records(evidence: Evidence, options: Options, place: str) -> None:
 
 def _evidence(tables: Sequence[Table], layout: Layout, options: Options, peek: bool) -> Iterator[list[Evidence]]:
     table, truth = tables[0], layout.truth
+    if not truth.names:
+        yield [Evidence(1, None, has_truth=False) for _ in layout.models]
+        return
     models = [_of_columns(tables[model.proba.table], model.proba) for model in layout.models]
     if layout.pair:  # Each confidence has become the probability of the second of these.
         yield [Evidence(1, None, layout.pair, positive=layout.pair[-1]) for _ in models]
@@ -62,7 +65,8 @@ def _evidence(tables: Sequence[Table], layout: Layout, options: Options, peek: b
         yield [dataclasses.replace(model, labels=tuple(labels), soft=True) for model in models]
         return
     models = [dataclasses.replace(model, categories=_categories(table, name)) for model in models]
-    mask = next((pick.names[0] for role, pick in layout.per_row.items() if role == "mask" and pick.table == 0), None)
+    marks = (layout.per_row[role] for role in LEAVING_OUT if role in layout.per_row)
+    mask = next((pick.names[0] for pick in marks if pick.table == 0), None)
     labels = [] if mask else labels  # The sample has those of masked rows too.
     is_filtered, filtered = table.condition is not None, []
     if _count(labels) < count and not labels_in(options, "classes", "labels"):

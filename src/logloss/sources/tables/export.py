@@ -26,7 +26,7 @@ def loss_rows(scan: Scan, chunk: Chunk, losses: NDArray[np.float64]) -> pa.Recor
         (layout.models[0].proba, chunk.probas[0]),
         *((pick, chunk.per_row[role]) for role, pick in layout.per_row.items()),
     ):
-        if pick and pick.width == 1:
+        if pick and pick.width == 1 and not pick.tokens:
             if isinstance(array, np.ndarray) and array.dtype.kind != "f":
                 array = array.astype(np.float64)  # Other chunks may have floats.
             columns.append(

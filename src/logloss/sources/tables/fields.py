@@ -11,8 +11,9 @@ from logloss.sources.tables.cells import CODED_TEXT, FLOAT, TEXT, CellReader
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.periods import period_keys
 from logloss.sources.tables.table import Table
+from logloss.sources.tables.tokens import read_tokens
 
-Kind = Literal["number", "numeric truth", "label", "group", "cluster", "id", "stored"]
+Kind = Literal["number", "numeric truth", "label", "group", "cluster", "id", "stored", "tokens"]
 INDEX = ""  # This name, which no column goes by, stands for a pandas index.
 
 
@@ -40,6 +41,8 @@ class Field:
     def reader(self, table: Table, cells: CellReader) -> Callable[[pa.Array], pa.Array]:
         if self.kind == "stored":
             return lambda column: column
+        if self.kind == "tokens":
+            return partial(read_tokens, na=cells.na)
         if width := self.list_width:
             is_truth = self.kind == "numeric truth"
             return partial(
@@ -63,6 +66,8 @@ class Field:
 
 
 def fields_of(pick: Pick | None, kind: Kind) -> list[Field]:
+    if pick and pick.tokens:
+        return [Field(pick.table, pick.names[0], "tokens", pick.tokens)]
     return [Field(pick.table, name, kind, pick.list_width, pick.list_labels) for name in pick.names] if pick else []
 
 

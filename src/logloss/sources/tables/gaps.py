@@ -16,7 +16,8 @@ from logloss.sources.files.numbers import NO_LABEL
 from logloss.sources.tables.cells import TEXT
 from logloss.sources.tables.fields import Field, fields_of, per_row_fields, truth_fields
 from logloss.sources.tables.layout import Layout
-from logloss.sources.tables.request import label_of
+from logloss.sources.tables.request import LEAVING_OUT, label_of
+from logloss.sources.tables.tokens import unreadable_texts
 
 
 class Gap(NamedTuple):
@@ -28,12 +29,12 @@ class Gap(NamedTuple):
 
 
 class GapFinder:
-    """A row that is masked or ignored may hold anything, and so may an ignored entry of a multilabel row."""
+    """A row that is masked, ignored or counted 0 times may hold anything, and so may an ignored multilabel entry."""
 
     def __init__(self, layout: Layout, options: Options, na: Iterable[str]) -> None:
         self._options, self._truth = options, truth_fields(layout, layout.truth)
         self._no_label = {*NO_LABEL} - {word.lower() for word in layout.class_words} | {*na}
-        self._mask = per_row_fields(layout, "mask") if "mask" in layout.per_row else []
+        self._mask = [f for role in LEAVING_OUT if role in layout.per_row for f in per_row_fields(layout, role)]
         self._ignore = as_number(options.get("ignore"))
         self._ignores_gaps = self._ignore is not None and math.isnan(self._ignore)
         # Each of these fields holds some of a row's entries.
@@ -47,7 +48,7 @@ class GapFinder:
 
     def find(self, columns: Mapping[Field, pa.Array], suspects: Iterable[Field]) -> list[Gap]:
         gaps = [gap for field in suspects for gap in self._in_column(field, columns[field])]
-        if gaps and self._options.get("ignore") is not None:
+        if gaps and self._truth and self._options.get("ignore") is not None:
             ignored = np.column_stack([self._is_ignored(field, columns[field]) for field in self._truth])
             gaps = [gap._replace(rows=gap.rows & ~self._is_excused(gap, ignored)) for gap in gaps]
         gaps = [gap._replace(rows=in_any_column(gap.rows)) for gap in gaps]
@@ -58,6 +59,8 @@ class GapFinder:
 
     def _in_column(self, field: Field, column: pa.Array) -> list[Gap]:
         """A list has a mark for each of its items."""
+        if field.kind == "tokens":
+            return [Gap(field, unreadable_texts(column), False), Gap(field, nulls(column), True)]
         if field.is_number:
             numbers, is_bad = values(column), _null_items(column) if has_nulls(column) else None
             gaps = [] if is_bad is None else [Gap(field, is_bad, False)]

@@ -25,6 +25,10 @@ from logloss.sources.tables.sample import FEWEST_ROWS, Column
 from logloss.sources.tables.table import Table
 
 _LAST_WORD = re.compile(r"(?<=[\W_])[^\W_]+$|\d+$")
+_OTHER_TRUTH = Fix(
+    ", or the file that has it with {truth_file=}. A column with the log-probability of what happened needs no truth: "
+    "name it with {loglik=}"
+)
 _NOT_GUESSED = ". A column of only 0 and 1, or of numbers outside [0, 1], is never taken unasked"
 
 
@@ -202,6 +206,6 @@ def _the_one(readings: Sequence[list[str]], option: str, table: Table) -> list[s
         raise InputError(f"More than one choice of columns could be {role}.", choose_one(choices), place=table.name)
     if not readings:
         problem = f"No column looks like {role}. There are {listed(table.names, 30)}."
-        other = Fix(", or the file that has it with {truth_file=}") if option == "truth" else _NOT_GUESSED
+        other = _OTHER_TRUTH if option == "truth" else _NOT_GUESSED
         raise InputError(problem, Fix("Name it with {}{}.", Option(option), other), place=table.name)
     return readings[0]

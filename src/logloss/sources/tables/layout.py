@@ -19,6 +19,7 @@ from logloss.sources.tables.table import Table
 from logloss.sources.tables.witnesses import labels_beside, rival_truths
 
 Taken = Sequence[Sequence[str]]  # for each table, the columns that already have a role
+_FEW_TOKENS = 256  # Later texts may be longer than the first, so batches are sized for at least so many tokens.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Pick:
     names: tuple[str, ...]
     list_width: int | None = None  # if it is one column of lists
     list_labels: tuple[str, ...] | None = None  # if those give each class beside its score
+    tokens: int = 0  # If its lists hold the tokens of texts, this is about how many.
 
     @property
     def width(self) -> int:
@@ -54,7 +56,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Layout:
-    """The first table has the truth, and its rows are the ones that are scored."""
+    """The first table has the truth, and its rows are the ones that are scored. With `loglik`, that has no columns."""
 
     truth: Pick
     truth_is_numbers: bool  # as against labels
@@ -91,6 +93,8 @@ def choose_layout(
     taken: list[list[str]] = [[] for _ in tables]
     for pick in (*ids, *per_row.values(), *cluster):
         taken[pick.table] += pick.names
+    if loglik := request.get("loglik"):
+        return Layout(Pick(0, ()), True, _loglik_models(tables, loglik, taken, truth_apart), per_row, by, cluster, ids)
     predicted = [name for name in _split(tables, request.get("predicted")) if name]
     for own, table in list(zip(taken, tables, strict=True))[truth_apart:]:
         own += table.find(list(filter(table.has, dict.fromkeys(predicted))))
@@ -138,6 +142,19 @@ def choose_layout(
         rivals=tuple(Pick(0, (name,)) for name in rivals),
         pair=pair,
     )
+
+
+def _loglik_models(tables: Sequence[Table], columns: Columns, taken: Taken, truth_apart: bool) -> tuple[Model, ...]:
+    """Each of the named columns that a table has is a model."""
+    models, parts = [], _split(tables, columns)
+    for index, table in list(enumerate(tables))[truth_apart:]:
+        own = [part for part in parts if table.has(part) or not any(other.has(part) for other in tables)]
+        names = table.find(own or parts, taken[index])
+        for name in names:
+            sizes = [max(text.count(","), _FEW_TOKENS) for text in table.sample[name].texts if text[0] in "[("]
+            pick = Pick(index, (name,), tokens=max(sizes, default=0))
+            models.append(Model(_model_name(table, name, len(tables) - truth_apart, len(names)), pick))
+    return tuple(models)
 
 
 def _with_labels_beside(tables: Sequence[Table], model: Model, truth: Pick, taken: Taken) -> Model:

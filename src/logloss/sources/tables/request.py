@@ -13,6 +13,7 @@ Columns: TypeAlias = str | Sequence[str]  # names, comma-separated lists of name
 PER_ROW_ROLES = {("weight" if option == "sample_weight" else option): option for option in PER_ROW}
 
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)?\.[0-9]*[1-9]0*")
+LEAVING_OUT = ("mask", "count")  # A row with 0 in either of these is not scored.
 
 
 class Request(TypedDict, total=False):
@@ -20,6 +21,7 @@ class Request(TypedDict, total=False):
 
     truth: Columns | None
     proba: Columns | None
+    loglik: Columns | None
     predicted: Columns | None
     soft: bool
     weight: str | None

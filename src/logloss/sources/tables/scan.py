@@ -37,7 +37,7 @@ class Chunk:
     """Rows with nothing missing. Numbers are NumPy arrays, and labels and keys are Arrow's.
 
     Attributes:
-        probas: The values of each model.
+        probas: The values of each model. Lists of tokens stay Arrow's.
         predicted: For each model, the labels that its values are the confidence of, if they are.
         positions: For each table, where the rows lie in it.
         progress: The share of the work that is done.
@@ -55,7 +55,7 @@ class Chunk:
     progress: float
 
     def __len__(self) -> int:
-        return len(self.truth)
+        return len(self.positions[0])
 
 
 @contextlib.contextmanager
@@ -165,6 +165,9 @@ class Scan(contextlib.ExitStack):
         elif not field.list_width and matches(from_texts([text.strip()]), THOUSANDS)[0]:
             problem = f"{field.name!r} holds {shown}, and nothing in the file shows that this has a decimal mark."
             fix = "Save numbers with no mark between the thousands, or with more or fewer than three decimals."
+        elif field.kind == "tokens":
+            problem = f"{field.name!r} holds {shown}, which is not a list of numbers and nulls."
+            fix = "Give each token its log-probability or, if it is not to be scored, null. NaN is neither."
         elif field.list_labels:
             problem = f"{field.name!r} holds {shown}, not one score for each of {listed(field.list_labels)}."
             fix = EVERY_SCORE
@@ -185,6 +188,8 @@ class Scan(contextlib.ExitStack):
             columns = rows.columns.select([self._position[field] for field in fields])
             if len(fields) > 1:
                 return matrix(columns)
+            if fields[0].kind == "tokens":
+                return columns[0]
             return values(columns[0]) if fields[0].is_number else _present_labels(self._gaps.labels(columns[0]))
 
         def keys(picks: Sequence[Pick], kind: Kind) -> pa.RecordBatch | None:
@@ -193,7 +198,7 @@ class Scan(contextlib.ExitStack):
             return columns.rename_columns([field.name for field in fields]) if fields else None
 
         return Chunk(
-            gather(self._truth),
+            gather(self._truth) if self._truth else None,
             tuple(
                 matrices[m.proba] if m.proba in matrices else gather(fields_of(m.proba, "number"))
                 for m in layout.models

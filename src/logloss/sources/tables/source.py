@@ -12,13 +12,15 @@ import numpy as np
 from logloss.core.class_rules import TABLE, Evidence
 from logloss.core.errors import Fix, InputError, about_model
 from logloss.core.names import abbreviated
-from logloss.core.options import Options
+from logloss.core.options import Options, PerRow
 from logloss.core.phrases import count
 from logloss.core.records import Finding
 from logloss.core.spec import Spec
 from logloss.data.arguments import read_batch
 from logloss.data.arrays import Data
 from logloss.data.batch import Batch
+from logloss.data.blocks import Array
+from logloss.data.buffers import take
 from logloss.data.codes import Coded, encode, from_dictionary
 from logloss.data.containers import read
 from logloss.scoring.accumulator import State
@@ -30,10 +32,12 @@ from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.periods import check_period
 from logloss.sources.tables.request import PER_ROW_ROLES, Request, label_of
 from logloss.sources.tables.scan import Chunk, Scan
-from logloss.sources.tables.stream import Counts, Numbering
+from logloss.sources.tables.stream import Counts, Numbering, as_array
 from logloss.sources.tables.table import Table
+from logloss.sources.tables.tokens import mean_of_texts, token_batch
 
 Progress = Callable[[int, float], None]
+Work = Callable[[Batch], State]
 Append = Callable[[Any], None]
 
 
@@ -141,6 +145,9 @@ class TableSource:
         probas = [
             _with_classes(each.proba, classes.names) for each, classes in zip(layout.models, spec.classes, strict=True)
         ]
+        if not layout.truth.names:
+            shown = layout.models if model is None else [layout.models[model]]
+            return {"loglik": [*dict.fromkeys(each.proba.names[0] for each in shown)], **keys}
         if model is not None:
             return {"truth": list(layout.truth.names), "proba": probas[model], **keys}
         named = {f"proba of {name}": proba for name, proba in zip(self.models, probas, strict=True)}
@@ -198,11 +205,11 @@ def read_tables(
     with Scan(tables, layout, request, options) as scan:
         for chunk in scan:
             with _naming_places(scan, chunk):
-                batch = _batch(chunk, layout, options)
-                batch.out = np.empty(len(batch)) if append else None
-                state = work(batch) if state is None else state.merge(work(batch))
-            if append and batch.out is not None:
-                append(loss_rows(scan, chunk, batch.out))
+                score = _score_tokens if any(model.proba.tokens for model in layout.models) else _score_rows
+                scored, losses = score(chunk, layout, options, work, append is not None)
+                state = scored if state is None else state.merge(scored)
+            if append and losses is not None:
+                append(loss_rows(scan, chunk, losses))
             done += len(chunk)
             if progress:
                 progress(done, chunk.progress)
@@ -219,12 +226,35 @@ def _naming_places(scan: Scan, chunk: Chunk) -> Iterator[None]:
             raise
 
 
+def _score_rows(chunk: Chunk, layout: Layout, options: Options, work: Work, each: bool) -> tuple[State, Array | None]:
+    """What a chunk comes to and, with `each`, the loss of each of its rows."""
+    batch = _batch(chunk, layout, options)
+    batch.out = np.empty(len(batch)) if each else None
+    return work(batch), batch.out
+
+
+def _score_tokens(chunk: Chunk, layout: Layout, options: Options, work: Work, each: bool) -> tuple[State, Array | None]:
+    batch, text = token_batch(chunk.probas, options, _per_row(chunk), chunk.by, chunk.cluster)
+    batch.positions, batch.out = as_array(chunk.positions[0])[text], np.empty(len(batch)) if each else None
+    batch.ids = take(chunk.ids, text).columns if chunk.ids else ()
+    try:
+        state = work(batch)
+    except InputError as error:
+        error.row = None if error.row is None else int(text[error.row])
+        raise
+    return state, None if batch.out is None else mean_of_texts(batch.out, text, len(chunk))
+
+
+def _per_row(chunk: Chunk) -> PerRow:
+    return {PER_ROW_ROLES[role]: numbers for role, numbers in chunk.per_row.items()}
+
+
 def _batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
     def named(values: Any, pick: Pick) -> Data:
         return read(values)._replace(names=None if pick.list_width else pick.names)
 
-    truth = named(chunk.truth, layout.truth)
-    if isinstance(coded := truth.rows, Coded):
+    truth = None if chunk.truth is None else named(chunk.truth, layout.truth)
+    if truth is not None and isinstance(coded := truth.rows, Coded):
         labels = np.fromiter(map(label_of, coded.levels), object, len(coded.levels))
         truth = truth._replace(rows=from_dictionary(coded.codes[:], labels))
     models = [named(values, model.proba) for values, model in zip(chunk.probas, layout.models, strict=True)]
@@ -233,8 +263,7 @@ def _batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
             with about_model(model):
                 predicted = encode(read(column).rows)
                 models[model] = of_positive_class(models[model], predicted, layout.pair, options.get("logits", False))
-    per_row = {PER_ROW_ROLES[role]: numbers for role, numbers in chunk.per_row.items()}
-    batch = read_batch(truth, models, options, per_row, chunk.by, chunk.cluster)
+    batch = read_batch(truth, models, options, _per_row(chunk), chunk.by, chunk.cluster)
     assert batch is not None  # No chunk is empty.
     batch.positions, batch.ids = chunk.positions[0], chunk.ids.columns if chunk.ids else ()
     batch.witnesses = [
