@@ -71,6 +71,9 @@ def test_the_commands(cluster, pattern, tmp_path, capsys):
     assert (got["verdict"], got["models"][0]["log_loss"]) == (local.verdict, close(local.models[0].log_loss, rel=1e-14))
     assert run(["report", *flags, *MODEL_FLAGS, "-o", str(tmp_path / "r.html")]) == 0
     assert " ".join(capsys.readouterr().out.split()).startswith(local.verdict)
+    assert run(["calibration", *flags, "--proba", "old", "--json"]) == 0
+    expected = calibration_table(FRAME, **ROLES, proba="old").miscalibration
+    assert json.loads(capsys.readouterr().out)["miscalibration"] == close(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize(("method", "word"), [("get", "Per"), ("set", "Per"), ("set", "Bytes"), ("unset", "Bytes")])

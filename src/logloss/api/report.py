@@ -40,16 +40,8 @@ def write_report(
 
     with replacing(output, paths_in([*sources, keywords.get("truth_file")])) as draft:
         with open_source(sources, keywords, models) as (tables, options):
-            report = _report(
-                run(
-                    tables,
-                    options,
-                    comparing(tables, reference, summaries=True),
-                    calibrating(tables, bounded=True),
-                    Costliest,
-                ),
-                tables,
-            )
+            accumulators = comparing(tables, reference, summaries=True), calibrating(tables, bounded=True), Costliest
+            report = _report(run(tables, options, *accumulators), tables)
         draft.write_text(render_page(report), encoding="utf-8", errors="backslashreplace")
     return report.verdict
 
