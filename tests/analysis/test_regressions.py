@@ -131,6 +131,14 @@ def test_the_gate_finds_one_harmed_group_among_many():
     assert gate.alarms(gate.HARMED["1,000, balanced"], groups=10, trials=40, harm=gate.HARM)[0] > 0.8
 
 
+def test_rare_rows_count_the_same_however_the_rows_are_cut():
+    """Once a run of rows expects many events, its later blocks skip the work. In groups they never do."""
+    models = {"low": np.r_[PROBA, np.full(ROWS, 1e-4)] / 1.3, "high": np.r_[PROBA, np.full(ROWS, 1e-4)]}
+    for truth in (np.r_[TRUTH, np.zeros(ROWS)], np.zeros(2 * ROWS)):
+        whole, grouped = (compare(truth, models, by=by).models[1] for by in (None, np.zeros(2 * ROWS)))
+        assert whole.interval == close(grouped.interval, rel=1e-12)
+
+
 def test_one_hot_truth_is_tested_as_labels_are():
     proba = np.linspace(0.005, 0.015, 200)
     models = {name: np.column_stack([1 - proba * k, proba * k]) for name, k in (("low", 0.8), ("high", 1.3))}

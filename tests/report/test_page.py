@@ -58,6 +58,7 @@ def test_users_text_stays_text(hostile):
         ({"y": [1, 0, 0] * 20, "p": [0.9, 0.2, 0.1] * 20}, {}, "beats the baseline"),
         ({"y": [1, 0, 0.5], "p": [0.9, 0.2, 0.4], "w": [2, -1, 1]}, {"weight": "w", "proba": "p"}, "no negative"),
         ({"y": [0, 2, -1], "z": [[1.0, 0.5, 2.0]] * 3}, {"logits": True, "ignore": -1}, "temperature scaling"),
+        ({"logprob": [-0.5, -2.0] * 10}, {"loglik": "logprob"}, "has a perplexity of 3.490"),
         (
             {"a": [1, 0], "b": [1, 1], "p_a": [0.9, 0.2], "p_b": [0.6, 0.7]},
             {"multilabel": True, "truth": "a,b"},

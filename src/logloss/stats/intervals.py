@@ -12,7 +12,7 @@ from logloss.stats.student import both_tails, upper_quantile
 
 LEAST_ROWS, LEAST_CLUSTERS = 10, 5  # with fewer, an interval is undefined
 _MOST_REACH = 2  # Hall's correction has no bound, and one odd cluster can throw it eight standard errors out.
-_FEW_EVENTS = 40  # Of more events than this, a quarter or fewer come once in a hundred million times.
+FEW_EVENTS = 40  # Of more events than this, a quarter or fewer come once in a hundred million times.
 _ROUNDING = 16 * 2.0**-52  # a central moment smaller than this share of its raw terms is noise
 
 
@@ -89,7 +89,7 @@ def allow_for_rare_rows(spread: Spread, m: Sequence[Array], gaps: Array, varianc
     """
     units = m[W] / m[WW] * m[W]
     implied, events = np.sqrt(variance / m[ROWS] / units), gaps**2 / variance * units / m[ROWS]
-    missing = (_MOST_REACH * spread.stderr < implied) & ((events < _FEW_EVENTS) | (spread.stderr == 0))
+    missing = (_MOST_REACH * spread.stderr < implied) & ((events < FEW_EVENTS) | (spread.stderr == 0))
     return spread._replace(stderr=np.where(missing, implied, spread.stderr), skew=np.where(missing, 0.0, spread.skew))
 
 

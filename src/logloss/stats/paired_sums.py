@@ -1,6 +1,7 @@
 """The sums that set models against each other on the same rows."""
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Mapping
@@ -15,10 +16,10 @@ from logloss.data.predictions import Predictions
 from logloss.scoring.accumulator import Block
 from logloss.scoring.losses import score_block
 from logloss.stats.clusters import ClusterSums
+from logloss.stats.intervals import FEW_EVENTS
 from logloss.stats.sums import GroupedSums
 
 OTHER_CLIPS = (1e-7, math.exp(-100))  # These are the tightest and the loosest in common use: Keras's and PyTorch's.
-_LEAST_CLIPPED_LOSS = -math.log(max(OTHER_CLIPS))
 
 Pair = tuple[int, int]
 Key = TypeVar("Key")
@@ -64,21 +65,36 @@ class PairedSums:
             self.moments[pair].add_moments(groups, block, differences)
             if clusters := block.groupings.clusters:
                 self.clusters[pair].add_totals(clusters, block, differences)
-            if not self.soft:
-                gaps = np.abs(differences, out=differences)
-                swings = _swings(gaps, ours + theirs, first.width if first.form == "multilabel" else 1)
-                if block.weights is not None:
-                    gaps *= (block.weights != 0) * (1 if block.counts is None else block.counts)
-                self.swings[pair].add_totals(groups, replace(block, weights=gaps, counts=None, lengths=None), swings)
+            if not self.soft and pair not in self._eventful:
+                self._add_swings(block, pair, np.abs(differences, out=differences))
         for model in range(len(block.models)):
             self._add_clip_effects(block, model)
             self._add_rescale_effects(block, model)
 
+    @functools.cached_property
+    def _eventful(self) -> set[Pair]:
+        """The pairs whose rows so far expect so many events that no further swings could matter."""
+        return set()
+
+    def _add_swings(self, block: Block, pair: Pair, gaps: Array) -> None:
+        first, (ours, theirs) = block.models[0], (block.scores[model].losses for model in pair)
+        swings = _swings(gaps, ours + theirs, first.width if first.form == "multilabel" else 1)
+        if block.weights is not None:
+            gaps *= (block.weights != 0) * (1 if block.counts is None else block.counts)
+        is_plain = block.weights is block.lengths is None and not (block.groupings.clusters or block.batch.by.columns)
+        # No swing is above 2, so all the rows will expect at least half as many events as these gaps add up to.
+        if is_plain and np.nansum(gaps) >= 2 * FEW_EVENTS and np.fmax.reduce(gaps) > 2 * np.fmin.reduce(gaps):
+            self._eventful.add(pair)
+        alone = replace(block, weights=gaps, counts=None, lengths=None)
+        self.swings[pair].add_totals(block.groupings.groups, alone, swings)
+
     def _add_clip_effects(self, block: Block, model: int) -> None:
         predictions, scores = block.models[model], block.scores[model]
-        # A row with a label has one term, so its loss shows whether any clip could reach it.
+        # A row with a label has one term, so its loss shows whether any clip could reach it. Some tools add their clip
+        # to the probability, which doubles it.
         if predictions.eps and (
-            not predictions.has_labels or scores.clipped.any() or np.fmax.reduce(scores.losses) > _LEAST_CLIPPED_LOSS
+            not predictions.has_labels
+            or np.fmax.reduce(scores.losses) >= -math.log(2.5 * max(predictions.eps, *OTHER_CLIPS))
         ):
             others = (score_block(replace(predictions, eps=eps, convention=None), block.rows) for eps in OTHER_CLIPS)
             self.clip_effects[:, model] += [other.loss - scores.totals.loss for other in others]
