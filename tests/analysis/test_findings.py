@@ -67,3 +67,12 @@ def test_no_false_alarms():
                 alarms += bool(evaluate(truth, proba, classes=range(classes or 2), sample_weight=weights).notes)
                 trials += 1
     assert alarms <= trials / 200
+
+
+def test_half_precision_logits_over_a_vocabulary_are_not_taken_for_probabilities():
+    random = np.random.default_rng(0)
+    logits = random.normal(size=(30, 20_000)) * 2
+    truth = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+    for values, expected in ((logits, False), (softmax(logits, axis=1), True)):
+        notes = evaluate(truth, values.astype(np.float16), logits=True).notes
+        assert ("double_softmax" in [note.code for note in notes]) == expected

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import logloss
-from logloss import InputError
+from logloss import InputError, backends
 from logloss.cli.app import run
 
 
@@ -64,6 +64,7 @@ class Way:
 
 class Arrays(Way):
     name, kind, can, examples = "evaluate", Kind.WHOLE, ~Can.ANY_WAY, 40
+    backend = "compiled"  # Left to itself, a call on short lists would never reach the kernels.
 
     def hold(self, values):
         return values
@@ -71,7 +72,8 @@ class Arrays(Way):
     def call(self, function, truth, proba, options):
         held = {name: self.hold(value) if name in PER_ROW else value for name, value in given(options).items()}
         proba = {name: self.hold(own) for name, own in proba.items()} if isinstance(proba, dict) else self.hold(proba)
-        return function(self.hold(truth), proba, **held)
+        with backends.use(self.backend):
+            return function(self.hold(truth), proba, **held)
 
     def evaluate(self, truth, proba, **options):
         return self.call(logloss.evaluate, truth, proba, options)
@@ -93,6 +95,14 @@ class Number(Arrays):
 
     def evaluate(self, truth, proba, **options):
         return SimpleNamespace(log_loss=self.call(logloss.log_loss, truth, proba, options))
+
+
+class PortableArrays(Arrays):
+    name, backend, examples = "portable_evaluate", "portable", 8
+
+
+class PortableNumber(Number):
+    name, backend, examples = "portable_log_loss", "portable", 8
 
 
 class DaskArrays(Arrays):
@@ -256,7 +266,7 @@ class SparkFrame(Table):
 
 
 LOCAL_WAYS = [
-    *(Number, Arrays, DaskNumber, DaskArrays),
+    *(Number, Arrays, PortableNumber, PortableArrays, DaskNumber, DaskArrays),
     *(OneUpdate, MergedTallies),
     *(PandasFrame, ArrowTable, ParquetFile, CsvFile, Command, DaskFrame),
 ]

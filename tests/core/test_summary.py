@@ -113,6 +113,17 @@ def test_printing_keeps_users_text_as_text():
     assert "&lt;b&gt;" in summary._repr_html_()
 
 
+def test_more_groups_than_a_block_of_cells():
+    truth, proba = sound(840_000)
+    keys = np.arange(len(truth)) // 12 * 2  # The odd keys leave cells empty.
+    groups = evaluate(truth, proba, by=keys).groups
+    assert len(groups) == 70_000
+    for key in (0, 65_534, 65_536, 139_998):
+        alone = evaluate(truth[keys == key], proba[keys == key])
+        for name in ("log_loss", "baseline", "predicted", "observed", "interval", "by_class"):
+            assert getattr(groups[key], name) == close(getattr(alone, name), rel=1e-13)
+
+
 def test_many_groups_print_worst_first():
     text = str(evaluate(np.ones(100), np.linspace(0.9, 0.1, 100), by=[f"g{n}" for n in range(100)]))
     assert "worst 20 of 100" in text

@@ -30,7 +30,8 @@ class Grid:
         if self.outer is None or self.levels is None:
             return ()
         cells = cells if self.used is None else self.used[cells]
-        return (*self.outer.keys_of(cells // len(self.levels)), self.levels[cells % len(self.levels)])
+        outer = cells // len(self.levels)
+        return (*self.outer.keys_of(outer), self.levels.take(cells - outer * len(self.levels)))
 
 
 class Grouping(NamedTuple):

@@ -11,7 +11,7 @@ from logloss.data.blocks import Array
 from logloss.stats.clusters import ClusterSums, cluster_counts
 from logloss.stats.intervals import Spread, interval, spread_of_clusters, spread_of_rows
 from logloss.stats.loss_sums import NO_CLASS, LossSums, positive_column
-from logloss.stats.sums import NO_LENGTH, GroupedSums, Sums, concatenate, positions, weighted_form
+from logloss.stats.sums import NO_LENGTH, GroupedSums, Sums, concatenate, in_blocks, positions, weighted_form
 
 
 class ByClass(NamedTuple):
@@ -48,7 +48,8 @@ def spread_of(moments: Sums, clusters: Sums | None, negative_weights: bool) -> S
     """`clusters` has the keys of `moments`, and then those of the clusters."""
     values = moments.moments()
     if clusters is None:
-        spread = spread_of_rows(values)
+        figures = in_blocks(lambda own: spread_of_rows([each[own] for each in values])[:4], len(moments))
+        spread = Spread(figures[0], figures[1], figures[2], figures[3])
     else:
         group = positions(clusters.keys[: len(moments.keys)], moments.keys, len(clusters))
         spread = spread_of_clusters(values, clusters.moments(), group, cluster_counts(clusters))
@@ -87,21 +88,25 @@ def figures_of(loss_sums: LossSums, classes: Classes, divides_by_rows: bool, gro
         by_class, entropy = _multilabel(shares, group_of(shares), len(groups))
     else:
         each = _class_sums(cells, shares)
-        by_class = _ordered(ByClass(group_of(each), each.keys[-1], *each.values().T))
+        by_class = _ordered(ByClass(group_of(each), each.keys[-1], *each.fields))
         total = np.bincount(by_class.group, by_class.weight, len(groups))
-        entropy = np.bincount(by_class.group, base_rate_loss(by_class.weight, total[by_class.group]), len(groups))
+        (entropies,) = in_blocks(
+            lambda own: [base_rate_loss(by_class.weight[own], total[by_class.group[own]])], len(by_class.group)
+        )
+        entropy = np.bincount(by_class.group, entropies, len(groups))
 
     predicted, observed = np.full((2, len(groups)), np.nan)
     if (sums := regrouped(loss_sums.predicted)) is not None:
         predicted[group_of(sums)] = sums.moments()[U]
-        positive = by_class.column == positive_column(classes)
-        observed = np.bincount(by_class.group[positive], by_class.weight[positive], len(groups))
+        positive = by_class.weight * (by_class.column == positive_column(classes))
+        observed = np.bincount(by_class.group, positive, len(groups))
 
     spread = spread_of(groups, regrouped(loss_sums.clusters), loss_sums.negative_weights).scaled(counted / divisor)
-    low, high = interval(loss / divisor, spread)
+    mean = loss / divisor
+    low, high = in_blocks(lambda own: interval(mean[own], spread.part(own)), len(groups))
     return Figures(
         groups.keys,
-        loss / divisor,
+        mean,
         rows,
         weight,
         length,
@@ -125,10 +130,11 @@ def base_rate_loss(weight: Array, total: Array) -> Array:
 
 def _class_sums(cells: Sums, shares: Sums | None) -> Sums:
     """Weight and loss by group and class."""
-    whole = cells.keys[-1] != NO_CLASS
-    sums = Sums(tuple(key[whole] for key in cells.keys), weighted_form(cells.table[whole], 3)[..., W:])
+    sums = cells.weight_and_loss()
     if shares is None:
         return sums
+    whole = cells.keys[-1] != NO_CLASS
+    sums = Sums(tuple(key[whole] for key in sums.keys), sums.table[whole])
     count = shares.table.shape[2] // 2
     keys = (*(key.repeat(count) for key in shares.keys), np.tile(np.arange(count), len(shares)))
     table = shares.table[..., 1:].reshape(len(shares), 2, 2, count).transpose(0, 3, 1, 2).reshape(-1, 2, 2)
@@ -146,6 +152,9 @@ def _multilabel(shares: Sums, group: Array, groups: int) -> tuple[ByClass, Array
 
 
 def _ordered(by_class: ByClass) -> ByClass:
-    order = np.argsort(by_class.group * (by_class.column.max() + 1) + by_class.column, kind="stable")
+    rank = by_class.group * (by_class.column.max() + 1) + by_class.column
+    if (rank[1:] > rank[:-1]).all() and by_class.weight.all():
+        return by_class
+    order = np.argsort(rank, kind="stable")
     order = order[by_class.weight[order] != 0]
     return ByClass(*(column[order] for column in by_class))

@@ -27,6 +27,7 @@ from logloss.stats.summary import Summary
 
 _NOTABLE_GAP = 5e-4  # Probabilities that are rounded to four places sum to 1 more closely than this.
 _FALSE_ALARMS = 0.002
+_MOST_ROUNDING = 0.04  # Even in bfloat16 and over a whole vocabulary, probabilities are off by less than this.
 _FIRST_VALUES = 256
 _LISTED = 30  # An order of more classes is too long to paste.
 _CONVINCING = math.log(1000)
@@ -174,7 +175,7 @@ def _double_softmax(sample: Predictions) -> Finding | None:
 def _without_last_softmax(block: Predictions) -> Iterator[Array]:
     """What the values were before the last softmax or sigmoid, where that could have been probabilities."""
     values = block.values[:]
-    slack = max(4 * block.epsilon * block.width, 100 * RANGE_SLACK)
+    slack = min(max(4 * block.epsilon * block.width, 100 * RANGE_SLACK), _MOST_ROUNDING)
     with np.errstate(all="ignore"):
         if block.scale == "logits":
             readings = [values] if block.width == 1 or not (np.abs(values.sum(axis=1) - 1) > slack).any() else []

@@ -25,6 +25,11 @@ class Spread(NamedTuple):
     units: Array  # how many independent rows or clusters the data is worth
     skew_is_noisy: bool = False  # as it is for clusters and differences, unlike the losses of rows
 
+    def part(self, groups: slice) -> "Spread":
+        return Spread(
+            self.stderr[groups], self.skew[groups], self.freedom[groups], self.units[groups], self.skew_is_noisy
+        )
+
     def scaled(self, factor: Array | float) -> "Spread":
         return self._replace(stderr=self.stderr * factor)
 

@@ -3,20 +3,22 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from logloss import backends
-from logloss.backends.interface import POWER_OF_U, ROWS
+from logloss.backends.interface import POWER_OF_U, ROWS, W
+from logloss.backends.threads import in_parallel
 from logloss.core.errors import Fix, InputError
-from logloss.data.blocks import Array
+from logloss.data.blocks import BLOCK_CELLS, Array, slices
 from logloss.data.codes import as_objects, encode
 from logloss.data.grouping import WHOLE, Grid, Grouping
 from logloss.scoring.accumulator import Block
 
 MOST_BYTES = 2_000_000_000  # One table then holds 31 million pairs of a group and a class, or 62 million clusters.
+_CELLS_IN_CACHE = 2**15
 _LOOSE_PARTS, _LOOSE_CELLS = 64, 256
 NO_LENGTH = 2.0**-200  # This stands for a length of 0: it adds nothing to any other, and a loss can be divided by it.
 
@@ -39,8 +41,20 @@ class Sums:
 
     def moments(self) -> list[Array]:
         """An array for each moment, numbered as they are with weights."""
-        columns = list(np.ascontiguousarray(self.values().T))
-        return [columns[field] for field in _weighted_fields(len(columns))]
+        return [self.fields[field] for field in _weighted_fields(self.table.shape[2])]
+
+    @functools.cached_property
+    def fields(self) -> Sequence[Array]:
+        """The sums, rounded, with an array for each field."""
+        return in_blocks(lambda cells: list(np.ascontiguousarray(Sums((), self.table[cells]).values().T)), len(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sums, (self.keys, self.table)  # The rounded sums need not travel.
+
+    def weight_and_loss(self) -> "Sums":
+        """A view of just those two of the moments."""
+        weight = _weighted_fields(self.table.shape[2])[W]
+        return Sums(self.keys, self.table[..., weight : weight + 2])
 
     def by(self, columns: slice) -> "Sums":
         """Summed over all keys but these."""
@@ -53,6 +67,20 @@ class Sums:
         table = _empty_table((grouping.grid.size, *self.table.shape[1:]))
         backends.current(len(cells)).add_tables(table, cells, self.table)
         return _used_cells(grouping.grid, table, np.flatnonzero(np.bincount(cells, minlength=len(table))))
+
+
+def in_blocks(work: Callable[[slice], Sequence[Array]], count: int) -> Sequence[Array]:
+    """`work(slice(0, count))`, for work that gives floats for each cell on its own: in the cache, and on all cores."""
+    if count <= BLOCK_CELLS:
+        return work(slice(0, count))
+    results = np.empty((len(work(slice(0, 1))), count))
+
+    def fill(cells: slice) -> None:
+        for whole, part in zip(results, work(cells), strict=True):
+            whole[cells] = part
+
+    in_parallel(fill, slices(count, cells=_CELLS_IN_CACHE))
+    return list(results)
 
 
 def _weighted_fields(count: int) -> Sequence[int]:
@@ -133,8 +161,7 @@ class GroupedSums:
         if self._dense and other._dense:
             (grid, table), (other_grid, other_table) = self._dense, other._dense
             if grid is other_grid and table.shape == other_table.shape:
-                dense = grid, table.copy()
-                backends.current().add_tables(dense[1], np.arange(len(table)), other_table)
+                dense = grid, _added(table, other_table)
             else:
                 loose += self._dense_cells()
         bundles = self._bundles + other._bundles
@@ -168,7 +195,27 @@ def _combined(parts: Sequence[Sums]) -> Sums:
 
 
 def _used_cells(grid: Grid, table: Array, used: Array) -> Sums:
-    return Sums(grid.keys_of(used), table if len(used) == len(table) else table.take(used, axis=0))
+    if len(used) == len(table) or len(used) <= BLOCK_CELLS:
+        return Sums(grid.keys_of(used), table if len(used) == len(table) else table.take(used, axis=0))
+    kept = np.empty((len(used), *table.shape[1:]))
+
+    def take(cells: slice) -> tuple[Array, ...]:
+        table.take(used[cells], axis=0, out=kept[cells], mode="clip")  # Any other mode goes through a copy.
+        return grid.keys_of(used[cells])
+
+    return Sums(tuple(map(np.concatenate, zip(*in_parallel(take, slices(len(used))), strict=True))), kept)
+
+
+def _added(table: Array, other: Array) -> Array:
+    """Two tables on one grid, cell by cell."""
+    total, backend = np.empty_like(table), backends.current(len(table))
+
+    def add(cells: slice) -> None:
+        total[cells] = table[cells]
+        backend.add_tables(total[cells], np.arange(cells.stop - cells.start), other[cells])
+
+    in_parallel(add, slices(len(table), cells=_CELLS_IN_CACHE))
+    return total
 
 
 def _empty_table(shape: tuple[int, ...]) -> Array:
