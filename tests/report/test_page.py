@@ -102,7 +102,7 @@ def test_a_comparison_leads_with_its_verdict_and_its_regressions(models, tmp_pat
     assert "<details>\n<summary>Costliest rows" in source
     findings = section(path, 'id="findings"')
     assert "miscalibrated" in " ".join(findings)
-    assert "ideal" not in " ".join(text for text in findings if text.endswith(":"))
+    assert ("old" in findings, "ideal" in findings) == (True, False)
 
 
 @pytest.mark.parametrize("models", [["new"], ["old", "new"], ["old", "new", "ideal"]])

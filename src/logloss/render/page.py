@@ -53,6 +53,7 @@ def render_page(report: Report) -> str:
         most=SHOWN,
         most_in_order=SHOWN_IN_ORDER,
         undefined_loss=math.nan,
+        infinity=math.inf,
     )
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from logloss.core.records import Finding
 from logloss.data.blocks import Array
 from logloss.stats import verdicts
 from logloss.stats.comparison import Comparison, Regression, Standing
-from logloss.stats.differences import Differences, relative
+from logloss.stats.differences import Difference, Differences, relative
 from logloss.stats.frames import Fields, plain_fields
 from logloss.stats.groups import Groups, keys_at
 from logloss.stats.margins import Margin
@@ -159,16 +159,23 @@ class Contrasts:
         return distinct[np.argsort(-self.badness[distinct], kind="stable")]
 
     @functools.cached_property
+    def sizes(self) -> Array:
+        """For each group, the relative difference that leans most towards a setback."""
+        return self._leaning(lambda difference: difference.mean)
+
+    @functools.cached_property
     def badness(self) -> Array:
-        """A number for each group, by which those with a setback come first, and then each by its size."""
-        assert self.grouped is not None
-        sizes = []
-        for model in self.rivals:
-            difference = self.grouped.between(model, self.anchor)
-            size = np.arctan(self.setback_call * relative(difference.mean, self.grouped.loss[self.anchor]))
-            sizes.append(size + np.pi * (difference.call == self.setback_call))
-        badness: Array = np.fmax.reduce(sizes)
+        """Groups with a setback rank first, by size. The rest go by their intervals, so that tiny ones do not lead."""
+        badness = np.arctan(self._leaning(lambda own: own.low if self.setback_call > 0 else own.high))
+        for groups in self._setbacks.values():
+            badness[groups] = np.pi + np.arctan(self.sizes[groups])
         return badness
+
+    def _leaning(self, figure: Callable[[Difference], Array]) -> Array:
+        assert self.grouped is not None
+        figures = np.array([figure(self.grouped.between(model, self.anchor)) for model in self.rivals])
+        worst: Array = np.fmax.reduce(self.setback_call * relative(figures, self.grouped.loss[self.anchor]))
+        return worst
 
     def segment(self, group: int | None) -> Segment:
         """A group, or for None the whole, as it is shown."""

@@ -79,12 +79,17 @@ class Report:
         """Each finding once, with the models that it is about. It names none if it is about all."""
         about: dict[Finding, list[Hashable]] = {}
         for model in self.models:
-            miscalibration = None if isinstance(model.calibration, str) else model.calibration.finding
-            for note in filter(None, (*model.summary.notes, miscalibration)):
+            for note in model.summary.notes:
                 about.setdefault(note, []).append(model.name)
         deciding = [note for note in self.comparison.notes if note.code in _DECIDING] if self.comparison else []
         own = [(names if len(names) < len(self.models) else [], note) for note, names in about.items()]
         return [*(([], note) for note in deciding), *own]
+
+    @property
+    def miscalibrated(self) -> list[tuple[Hashable, Calibration]]:
+        """The models that are so beyond noise. Together they make one more finding."""
+        parts = ((model.name, model.calibration) for model in self.models)
+        return [(name, own) for name, own in parts if not isinstance(own, str) and own.finding]
 
     @functools.cached_property
     def trends(self) -> dict[Hashable, Trend]:
@@ -107,7 +112,7 @@ class Report:
         contrasts = contrasts_of(self.comparison)
         others = [] if self.trends else groups.shown_numbers(SHOWN).tolist()
         if not groups.is_series:
-            others.sort(key=lambda group: -np.nan_to_num(contrasts.badness[group], nan=-np.inf))
+            others.sort(key=lambda group: -np.nan_to_num(contrasts.sizes[group], nan=-np.inf))
         first = list(dict.fromkeys([*contrasts.setback_groups()[:SHOWN], *others]))[:SHOWN]
         every = groups.order.tolist() if len(first) < len(groups) <= SHOWN_IN_ORDER else []
         return list(map(contrasts.segment, first)), list(map(contrasts.segment, every))
