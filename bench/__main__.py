@@ -8,7 +8,18 @@ from pathlib import Path
 import logloss
 from bench import race
 
-TABLES = ("arrays", "first_call", "files", "comparisons", "tensors", "sweep", "commands", "engines", "memory")
+TABLES = (
+    "arrays",
+    "first_call",
+    "files",
+    "comparisons",
+    "tensors",
+    "sweep",
+    "commands",
+    "engines",
+    "sources",
+    "memory",
+)
 
 if __name__ == "__main__":  # Dask's workers import this module
     compileall.compile_dir(Path(logloss.__file__).parent, quiet=1)  # as pip has done for the peers
@@ -20,6 +31,8 @@ if __name__ == "__main__":  # Dask's workers import this module
             for name, prepare in module.CASES.items():
                 if not words or any(word in name for word in words):
                     race.run(name, prepare(), getattr(module, "SECONDS", 1.0))
+        if hasattr(module, "print_rows"):
+            module.print_rows(words)
         if hasattr(module, "print_sizes") and (not words or "sizes" in words):
             module.print_sizes()
         print()

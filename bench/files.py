@@ -22,6 +22,11 @@ read = pandas.read_csv if sys.argv[1].endswith("csv") else pandas.read_parquet
 frame = read(sys.argv[1], **{"usecols" if read is pandas.read_csv else "columns": ["label", "prob"]})
 print(log_loss(frame.label, frame.prob))
 """
+ONE_QUERY = """
+import sys, duckdb
+duckdb.execute("SET enable_progress_bar = false")
+print(duckdb.sql(f"SELECT -avg(ln(if(label = 1, prob, 1 - prob))) FROM '{sys.argv[1]}'").fetchall()[0][0])
+"""
 BARE_SCAN = """
 import sys, duckdb
 duckdb.execute("SET enable_progress_bar = false")
@@ -60,9 +65,10 @@ def python(code, *arguments):
     return subprocess.run([sys.executable, "-c", code, *arguments], check=True, stdout=subprocess.PIPE).stdout
 
 
-def score_file(suffix, target):
-    path = predictions(suffix, ROWS)
-    rivals = [Rivals({"pandas and scikit-learn": lambda: float(python(PANDAS, path))}, target)]
+def score_file(suffix, rows, over_pandas=None, over_duckdb=None):
+    path = predictions(suffix, rows)
+    peers = [("pandas and scikit-learn", PANDAS, over_pandas), ("one DuckDB query", ONE_QUERY, over_duckdb)]
+    rivals = [Rivals({name: lambda code=code: float(python(code, path))}, aim) for name, code, aim in peers if aim]
     if suffix == "csv":
         rivals.append(Rivals({"DuckDB's bare scan": lambda: float(python(BARE_SCAN, path))}, 1 / 1.5, None))
     return Race(lambda: json.loads(python(OURS, "score", path, "--json"))["log_loss"], rivals)
@@ -73,6 +79,7 @@ def peak_megabytes(*arguments):
 
 
 CASES = {
-    "`logloss score`, 20M rows of CSV": lambda: score_file("csv", 3.5),
-    "`logloss score`, 20M rows of Parquet": lambda: score_file("parquet", 4),
+    "`logloss score`, 20M rows of CSV": lambda: score_file("csv", ROWS, 3.5, 0.85),
+    "`logloss score`, 20M rows of Parquet": lambda: score_file("parquet", ROWS, 4),
+    "`logloss score`, 90M rows of Parquet": lambda: score_file("parquet", 90_000_000, over_duckdb=0.7),
 }
