@@ -52,6 +52,7 @@ def evaluate_table(
 
     Args:
         source: A path, a pattern, "-" for standard input, a pandas, Polars or Arrow table, or a list of them.
+            Also a folder, a database, an address such as "s3://...", a lazy frame, a dataset, a stream or a cursor.
             A Dask or Spark DataFrame is scored where its partitions are.
         truth, proba: A column, several, or a pattern such as "p_*". Left out, they are worked out if there is one
             sensible reading; the summary's `columns` shows the choice.

@@ -63,7 +63,7 @@ _SHARED: dict[str, tuple[str, Any, str | None, str]] = {
     "by": ("--by", list[str], "COLS", "Also score each group."),
     "cluster": ("--cluster", list[str], "COLS", "Rows that belong together, such as one user's; widens the interval."),
     "every": ("--every", str, "PERIOD", "Cut the dates in --by and --cluster to the hour, day, week or month, in UTC."),
-    "truth_file": ("--truth-file", list[str], "FILE", "Take the truth from this file, joined on --id."),
+    "truth_file": ("--truth-file", list[str], "FILE", "Take the truth from this file, by --id or else by position."),
     "id": ("--id", list[str], "COL", "The column that identifies a row. Repeat it if the files name it differently."),
     "where": ("--where", str, "SQL", "Keep the rows that match, as in \"fold = 3 AND country = 'NZ'\"."),
     "na": ("--na", list[str], "TEXT", "One more word for a missing value. May be repeated."),

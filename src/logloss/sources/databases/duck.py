@@ -1,6 +1,7 @@
 """DuckDB's files."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,10 @@ from logloss.core.errors import Fix, InputError
 from logloss.sources.databases.query import Query
 from logloss.sources.files.database import IN_UTC, Database, configuration, literal
 from logloss.sources.files.file import File
+
+_STREAMING = re.compile("^(SEQ_SCAN|TABLE_SCAN|PROJECTION|FILTER|UNION)")
+_SCAN_MEMORY = 64 << 20
+_MEMORY_PER_COLUMN = 1 << 20  # Each thread holds a block or two of every column that it reads.
 
 
 class DuckQuery(Query):
@@ -39,7 +44,14 @@ class DuckQuery(Query):
         return pa.schema(zip(result.columns, result.limit(0).to_arrow_table().schema.types, strict=True))
 
     def fetch(self, cursor: Any, sql: str, size: int) -> pa.RecordBatchReader:
-        return cursor.sql(sql).to_arrow_reader(size)
+        """DuckDB keeps all the blocks that it has read until it meets its limit, so a plain scan is given a low one."""
+        result = cursor.sql(sql)
+        plan = "".join(text for _, text in cursor.execute(f"EXPLAIN (FORMAT json) {sql}").fetchall())
+        is_scan = all(map(_STREAMING.search, re.findall(r'"name": "([^"]*)"', plan)))
+        if is_scan and not any(str(kind).endswith(("]", ")")) for kind in result.types):  # Lists may be of any size.
+            most = _SCAN_MEMORY + _MEMORY_PER_COLUMN * (len(result.types) + 16) * self._database.threads
+            cursor.execute(f"SET memory_limit = '{most} bytes'")
+        return result.to_arrow_reader(size)
 
     def cancel(self, cursor: Any) -> None:
         cursor.interrupt()

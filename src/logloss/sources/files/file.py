@@ -64,11 +64,25 @@ class File:
                 text = io.TextIOWrapper(stream, self.encoding, newline="") if self.encoding else None
             except LookupError:
                 raise InputError(f"There is no text encoding called {self.encoding!r}.") from None
-            while chunk := text.read(size).encode() if text else stream.read(size):
+            is_plain = not (self.compression or self.remote)
+            while (
+                chunk := text.read(size).encode()
+                if text
+                else stream.read(_to_line_end(raw, size) if is_plain else size)
+            ):
                 yield chunk, raw.tell() / total
 
     def head(self, size: int) -> bytes:
-        return next(self.chunks(size), (b"", 0))[0]
+        return next(self.chunks(size), (b"", 0))[0][:size]
+
+
+def _to_line_end(stream: BinaryIO, size: int) -> int:
+    """A little more than `size`, if that ends a line. Such a chunk need not be copied to be cut into whole lines."""
+    start = stream.tell()
+    stream.seek(start + size)
+    extra = stream.read(min(size, 1 << 16)).find(b"\n") + 1
+    stream.seek(start)
+    return size + extra
 
 
 def fetch(name: str, database: Database) -> File:

@@ -92,6 +92,7 @@ class Dataset(PythonTable):
                 batch_readahead=1,
                 fragment_readahead=1,
                 fragment_scan_options=self._options,
+                use_threads=False,  # With threads, Arrow reads on however slowly its batches are taken.
             )
             yield from (StoredRows(batch.columns, 0.0) for batch in scanner.to_batches() if len(batch))
 

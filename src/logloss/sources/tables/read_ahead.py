@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 
 from logloss.sources.tables.stream import FieldRows
 
-READ_AHEAD = 32 << 20  # About this many bytes are read while Numba loads.
+READ_AHEAD = 64 << 20  # About this many bytes are read while Numba loads.
 
 
 @contextlib.contextmanager
