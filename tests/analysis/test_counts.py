@@ -220,3 +220,23 @@ def test_predicted_and_observed_are_of_the_positive_class(logits):
         summary = logloss.evaluate(truth, proba, sample_weight=table.w, logits=logits, **options)
         assert (summary.predicted, summary.observed) == right
     assert np.isnan(dataclasses.asdict(by_arrays(sample(60, 3)))["predicted"])
+
+
+def test_a_list_of_class_weights_needs_one_order_of_the_columns():
+    models = {"a": [[0.8, 0.2], [0.3, 0.7]], "b": pd.DataFrame({"p_1": [0.2, 0.7], "p_0": [0.8, 0.3]})}
+    with pytest.raises(InputError, match="mapping"):
+        logloss.compare([0, 1], models, class_weight=[1, 5])
+    assert logloss.compare([0, 1], models, class_weight={1: 5}).models[1].difference == 0
+
+
+@pytest.mark.parametrize(
+    ("proba", "options"),
+    [
+        ([0.7, 0.2], {"pos_label": "click"}),
+        ([[0.7, 0.3], [0.2, 0.8]], {"classes": ["click", "no_click"]}),
+        ([[0.7, 0.3], [0.2, 0.8]], {"classes": [1, 0]}),
+    ],
+)
+def test_trials_count_the_positive_class_whatever_it_is_called(proba, options):
+    right = logloss.log_loss([3, 0], [0.7, 0.2], trials=[4, 5])
+    assert logloss.log_loss([3, 0], proba, trials=[4, 5], **options) == close(right)

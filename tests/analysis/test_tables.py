@@ -53,7 +53,7 @@ def test_models_with_a_column_for_each_class():
 
 
 def test_a_comparison_warns_of_a_swapped_model(frame):
-    (note,) = compare_table(frame.assign(old=1 - frame.old)).notes[:1]
+    (note,) = compare_table(frame.assign(old=1 - frame.old), models=["old", "new"]).notes[:1]
     assert (note.code, note.message[:4]) == ("swapped_columns", "old:")
 
 

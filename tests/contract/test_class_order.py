@@ -89,7 +89,7 @@ SCORED = {
     "ignored NaN": Case([1, np.nan, 0.5], [0.9, 0.1, 0.2], {"ignore": np.nan}, Scored(0.9, 0.9, 0.2, 0.8)),
     "ignored one-hot class": Case([[1, 0, 0], [0, 0, 1]], THREE, {"ignore": 0}, Scored(0.6)),
     "ignored one-hot filler": Case([[-1, -1], [0, 1]], P, {"ignore": -1}, Scored(0.7)),
-    "ignored entry": Case([[1, -1], [0, 1]], P, {"multilabel": True, "ignore": -1}, Scored(0.8, 0.8, 0.7, 0.7)),
+    "ignored entry": Case([[1, -1], [0, 1]], P, {"multilabel": True, "ignore": -1}, Scored(0.8, 0.7, 0.7)),
     "late tie": Case([0.0] * 999 + [0.5], [0.5] * 1000, {}, Scored(0.5)),
     "late multilabel tie": Case(
         [[0, 1.0]] * 999 + [[0.5, 1]], np.full((1000, 2), 0.5), {"multilabel": True, "classes": [0, 1]}, Scored(0.5)
@@ -105,6 +105,11 @@ SCORED = {
     "ignored class with a column": Case([0, 1, 2], frame(SQUARE, "a", "b", "c"), {"ignore": 0}, Scored(0.3, 0.4)),
     "positive and negative": Case([1, 0], frame(P, "prob_positive", "prob_negative"), {}, Scored(0.8, 0.7)),
     "a lone p_0 that fits class 1": Case([1, 0], pd.Series([0.9, 0.2], name="p_0"), {}, Scored(0.9, 0.8)),
+    "one-hot truth and numbered names": Case([[0, 1], [1, 0]], frame(P, "p_1", "p_0"), {}, Scored(0.8, 0.7)),
+    "one-hot truth and sides": Case(
+        frame([[0, 1], [1, 0]], 0, 1), frame(P, "positive", "negative"), {}, Scored(0.8, 0.7)
+    ),
+    "one-hot truth and p_no": Case([[1, 0], [0, 1]], pd.Series([0.8, 0.3], name="p_no"), {}, Scored(0.8, 0.7)),
     "255 as a class": Case([0, 255], P, {"classes": [0, 255]}, Scored(0.8, 0.7)),
     "numbers that are no columns": Case([10, 20], P, {}, Scored(0.8, 0.7)),
     "-1 and 1": Case([1, -1], [0.9, 0.2], {}, Scored(0.9, 0.8)),
@@ -143,6 +148,9 @@ REFUSED = {
     "void": Case([0, 1, 255], SQUARE, {}, Refused(fix="ignore=255", row=2)),
     "void beside one column": Case([0, 255], [0.2, 0.9], {}, Refused(fix="ignore=255", row=1)),
     "a lone p_0": Case([1, 0], pd.Series([0.1, 0.8], name="p_0"), {}, Refused(fix="pos_label=0")),
+    "one-hot truth and a lone p_0": Case(
+        [[1, 0], [0, 1]], pd.Series([0.8, 0.3], name="p_0"), {}, Refused(fix="pos_label=")
+    ),
     "a lone negative": Case([1, 0], pd.Series([0.1, 0.8], name="negativeScore"), {}, Refused(fix="pos_label=0")),
     "numbered in text order": Case([0, 1, 2], frame(SQUARE, "k1", "k10", "k2"), {}, Refused(fix="classes=")),
     "late padding": Case([0, 1] * 500 + [-100], np.full((1001, 3), 1 / 3), {}, Refused(fix="ignore=-100", row=1000)),

@@ -93,7 +93,9 @@ def test_renaming_labels(way, data):
 @for_all(*BINARY)
 def test_one_column_is_two(way, data):
     proba = 1 - (1 - data.proba)  # Both columns are then exact.
-    assert way.evaluate(data.truth, np.column_stack([1 - proba, proba])).log_loss == plain(data.truth, proba)
+    assert way.evaluate(data.truth, np.column_stack([1 - proba, proba]), classes=[0, 1]).log_loss == plain(
+        data.truth, proba
+    )
 
 
 @for_all(*BINARY)
@@ -105,7 +107,9 @@ def test_a_whole_weight_is_a_repeated_row(way, data):
 @for_all(*MULTICLASS)
 def test_labels_are_one_hot_rows(way, data):
     one_hot = np.eye(len(data.classes))[data.truth]
-    assert way.evaluate(one_hot, data.proba).log_loss == plain(data.truth, data.proba, classes=data.classes)
+    assert way.evaluate(one_hot, data.proba, classes=data.classes).log_loss == plain(
+        data.truth, data.proba, classes=data.classes
+    )
 
 
 @for_all(*MULTICLASS)
@@ -121,7 +125,9 @@ def test_logits_are_log_probabilities_up_to_a_shift(way, data):
     logits = np.log(data.proba) + data.random.uniform(-50, 50)
     expected = logloss.log_loss(data.truth, data.proba, classes=data.classes, eps=0)
     # The shift rounds each logit by up to 7e-15, however small the loss is.
-    assert way.evaluate(data.truth, logits, logits=True).log_loss == pytest.approx(expected, rel=1e-12, abs=1e-13)
+    assert way.evaluate(data.truth, logits, logits=True, classes=data.classes).log_loss == pytest.approx(
+        expected, rel=1e-12, abs=1e-13
+    )
 
 
 def figures(summary):

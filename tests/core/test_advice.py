@@ -1,6 +1,7 @@
 """Following a message's advice gives the right number."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from oracle import close, sound
 
@@ -68,3 +69,38 @@ def test_long_names_are_cut_in_few_ways():
     long = ["x" * 600 + label + "y" * 600 for label in ("_cat_", "_dog_")]
     assert len(list(names.stems(long, "cat"))) < 200
     assert names.match_columns(["dog", "cat"], long) == ["cat", "dog"]
+
+
+@pytest.mark.parametrize(("factor", "words"), [(-1, "negate"), (np.log(2), "by ln 2"), (np.log(10), "by ln 10")])
+def test_other_logarithms(factor, words):
+    with pytest.raises(InputError, match=f"{words}.*log_proba=True"):
+        logloss.log_loss(TRUTH, values := np.log(PROBA) / factor)
+    assert logloss.log_loss(TRUTH, factor * values, log_proba=True) == close(logloss.log_loss(TRUTH, PROBA), 1e-13)
+
+
+@pytest.mark.parametrize("values", [np.r_[SINGLE[1:], -1], 1.3 * SINGLE - 0.15])
+def test_values_that_are_nearly_all_probabilities_are_not_called_logits(values):
+    with pytest.raises(InputError, match="clip the values") as refused:
+        logloss.log_loss(BINARY_TRUTH, values)
+    assert "logits" not in refused.value.fix
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (pd.Series([0.2, 0.7], name="p"), pd.Series([0.8, 0.3], name="p_no")),
+        (pd.DataFrame({"a": [0.8, 0.3], "b": [0.2, 0.7]}), pd.DataFrame({"p_1": [0.2, 0.7], "p_0": [0.8, 0.3]})),
+        ([[0.8, 0.2], [0.3, 0.7]], pd.DataFrame({"positive": [0.2, 0.7], "negative": [0.8, 0.3]})),
+    ],
+)
+def test_a_later_batch_whose_names_contradict_the_classes(first, later):
+    with pytest.raises(InputError, match="This batch has the columns"):
+        logloss.Tally().update([0, 1], first).update([0, 1], later)
+
+
+def test_a_doubtful_column_stays_so_in_a_sum_of_tallies():
+    plain = logloss.Tally().update([0, 1], pd.Series([0.2, 0.7], name="p"))
+    flipped = logloss.Tally().update([0, 1], pd.Series([0.8, 0.3], name="p_0"))
+    for both in (plain + flipped, flipped + plain):
+        with pytest.raises(InputError, match="if it refers to 0"):
+            both.summary()

@@ -49,7 +49,7 @@ class TableContract:
 
     def test_classes_that_come_late_are_found(self, score):
         truth = np.repeat([2, 1, 0], [1200, 50, 3])
-        proba = sound(len(truth), 3)[1]
+        proba = 0.1 * sound(len(truth), 3)[1] + 0.9 * np.eye(3)[truth]
         frame = pd.DataFrame({"y": truth, "a": proba[:, 0], "b": proba[:, 1], "c": proba[:, 2]})
         assert score(split(frame, 1100, 1250)).log_loss == close(exact(truth, proba), rel=1e-14)
 

@@ -144,6 +144,16 @@ def test_a_deep_tree_without_a_cluster():
         assert log_loss(cut(truth, 1), cut(values, 1)) == close(exact(truth, values))
 
 
+@pytest.mark.parametrize("argument", ["y_proba", "sample_weight"])
+def test_series_whose_partitions_are_in_another_order(argument):
+    def series(values, index):
+        return dd.from_pandas(pd.Series(values, index), 2, sort=False)
+
+    given = {"y_proba": series([0.2, 0.7, 0.4, 0.6], range(4)), argument: series([0.2, 0.7, 0.4, 0.6], [2, 3, 0, 1])}
+    with pytest.raises(InputError):
+        log_loss(series([0, 1, 1, 0], range(4)), **given)
+
+
 def test_series_whose_indexes_disagree():
     frame = pd.DataFrame(dict(zip("yp", sound(100), strict=True)))
     with pytest.raises(InputError, match="indexes"):

@@ -62,6 +62,8 @@ GOOD = {
     "a neighbour between": {"label": Y, "neg": 1 - P, "lr": 0.001, "pos": P},
     "a small neighbour of nameless columns": {"label": Y, "lr": 0.001, "a": 1 - P, "b": P},
     "positive comes first": {"label": Y, "score_positive": P, "score_negative": 1 - P},
+    "y is a pixel": {"y": RNG.integers(0, 300, len(P)), "label": Y, "prob": P},
+    "a raw score beside": {"Label": Y, "Score": np.log(P / (1 - P)), "Probability": P},
     "guessed and good": {"churned": Y, "xgb": P},
     "problem is no probability": {"has_problem": Y, "p": P},
 }
@@ -82,6 +84,21 @@ REFUSED = {
         {"predicted": "prediction_label"},
     ),
     "confidence of words": ({"y": WORDS[Y], "guess": WORDS[TOP], "score": CONFIDENCE}, {"predicted": "guess"}),
+    "confidence at a tuned threshold": (
+        {"y": Y, "pred": (P > 0.7) * 1, "score": np.where(P > 0.7, P, 1 - P)},
+        {"predicted": "pred"},
+    ),
+    "confidence of a classifier's words": (
+        {"y_true": Y, "label": np.where(TOP, "POSITIVE", "NEGATIVE"), "score": CONFIDENCE},
+        {"predicted": "label"},
+    ),
+    "confidence of being correct": (
+        {"label": Y, "correct": (Y == TOP) * 1, "score": CONFIDENCE},
+        {"truth": "correct", "proba": "score"},
+    ),
+    "a column named for the other class": ({"label": Y, "prob_benign": 1 - P}, {"pos_label": 0}),
+    "class is a feature": ({"survived": Y, "class": (NOISE > 0.5) * 1, "prob": P}, {"truth": "survived"}),
+    "labels from a merge": ({"label_x": Y, "label_y": (NOISE > 0.5) * 1, "prob": P}, {"truth": "label_x"}),
     "the negative class": ({"label": Y, "prob_negative": 1 - P}, {"pos_label": 0}),
     "a lone p_0": ({"label": Y, "p_0": 1 - P}, {"pos_label": 0}),
     "a nameless column of the other class": ({"label": Y, "stays": 1 - P}, {"pos_label": 0}),
@@ -148,6 +165,82 @@ def test_a_decisive_name_or_a_flag_gets_a_finding():
     assert all("truth_is_prediction" in [note.code for note in summary.notes] for summary in summaries)
 
 
+def test_a_small_test_set_whose_label_is_the_prediction():
+    assert Option("truth", "churned") in advice({"churned": Y[:40], "label": TOP[:40], "prob": P[:40]})
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ({"y": Y, "pred": TOP, "score": np.r_[0.0, CONFIDENCE[1:]]}, "confidence"),
+        ({"y": Y, "pred": np.r_[-1, TOP[1:]], "score": CONFIDENCE}, "confidence"),
+        ({"y_true": Y, "label": "NEGATIVE", "score": 1 - P / 10}, "confidence"),
+        ({"fraud": Y, "Label": 0, "Score": 1 - P / 10}, "fraud"),
+        ({"label": 0, "score": 1 - P / 10}, "only a guess"),
+        ({"y": Y, "max_prob": CONFIDENCE}, "confidence"),
+        ({"y": Y, "prob_true_class": np.where(Y, P, 1 - P)}, "true class"),
+        ({"y": CLASS, **columns("top1_prob top2_prob top3_prob", -np.sort(-MATRIX))}, "by rank"),
+        ({"y": CLASS, "classes": np.argsort(-MATRIX).tolist(), "scores": (-np.sort(-MATRIX)).tolist()}, "by rank"),
+        ({"y": Y, "label": np.r_[Y[:-50], [0.3] * 50], "prob": P}, "disagree"),
+        ({"label": np.r_[[0.3] * 50, Y[50:]], "y": Y, "prob": P}, "disagree"),
+    ],
+)
+def test_columns_that_are_not_what_they_seem(table, words):
+    with pytest.raises(InputError, match=words):
+        evaluate_table(pd.DataFrame(table), **{"proba": "prob"} if words == "disagree" else {})
+
+
+def test_a_class_that_the_model_is_always_sure_of():
+    table = {"label": [0, 1, 2, 1], "p_0": [1, 0, 0, 0], "p_1": [0, 0.8, 0.4, 1], "p_2": [0, 0.2, 0.6, 0]}
+    assert evaluate_table(table).log_loss == close(-np.log(0.8 * 0.6) / 4)
+
+
+@pytest.mark.parametrize("row", [0, -1])
+def test_one_odd_row_does_not_hide_a_complement(row):
+    first = 1 - P
+    first[row] = 0.999
+    assert evaluate_table({"y": Y, "m_0": first, "m_1": P}, proba="m_0").log_loss == loss_of(Y, 1 - first)
+
+
+def test_only_one_model_gives_confidences():
+    table = {"y_true": Y, "a_pred": TOP, "a_conf": CONFIDENCE, "b_prob": 0.1 + 0.8 * P}
+    with pytest.raises(InputError, match=r"predicted=\['a_pred', ''\]"):
+        logloss.compare_table(table)
+    for wrong in ("a_pred", ["a_pred", "a_pred"]):
+        with pytest.raises(InputError, match="for each model"):
+            logloss.compare_table(table, predicted=wrong)
+    losses = [model.log_loss for model in logloss.compare_table(table, predicted=["a_pred", ""]).models]
+    assert losses == [RIGHT, loss_of(Y, 0.1 + 0.8 * P)]
+
+
+@pytest.mark.parametrize("keywords", [{"predicted": "label"}, {}])
+def test_a_predicted_label_beside_a_truth_file(keywords):
+    ids = np.arange(len(P))
+    table = {"id": ids, "label": TOP, "score": CONFIDENCE} if keywords else {"id": ids, "label": (P > 0.3) * 1, "p": P}
+    assert evaluate_table(table, truth_file={"id": ids, "label": Y}, **keywords).log_loss == RIGHT
+
+
+def test_a_run_that_skipped_a_row_is_not_paired_by_position():
+    first, second = np.arange(1000), np.r_[:900, 901:1001]
+    tables = [pd.DataFrame({"image": [f"{row}.jpg" for row in rows], "prob": P[rows]}) for rows in (first, second)]
+    with pytest.raises(InputError, match="id='image'"):
+        logloss.compare_table(tables[0].assign(label=Y[first]), tables[1])
+
+
+def test_a_row_of_totals_among_trials(stored):
+    trials = RNG.integers(1, 50, len(P))
+    clicks = RNG.binomial(trials, P)
+    clicks[7], trials[7] = clicks.sum() - clicks[7], trials.sum() - trials[7]
+    source = stored({"clicks": clicks, "n": trials, "p": P})
+    assert Option("soft", True) in advice(source, truth="clicks", trials="n")
+    assert evaluate_table(source, truth="clicks", trials="n", soft=True).rows == trials.sum()
+
+
+def test_a_second_header(save):
+    with pytest.raises(InputError, match=r"line 3: .*second header"):
+        evaluate_table(save("label,p_0,p_1\n0,0.8,0.2\nlabel,p_1,p_0\n1,0.9,0.1\n0,0.3,0.7\n"), proba="p_*")
+
+
 def test_a_rare_event_that_is_never_predicted():
     rare = {"clicked": (RNG.random(len(P)) < P / 10) * 1, "label": 0 * Y, "prob": P / 10}
     assert Option("truth", "clicked") in advice(rare)
@@ -195,7 +288,7 @@ def test_each_model_has_its_predicted_label():
 @pytest.mark.parametrize(
     ("table", "words"),
     [
-        ({"y": [0, 1], "pred": ["LABEL_0", "LABEL_1"], "score": [0.9, 0.8]}, "'LABEL_0' is neither"),
+        ({"y": [0, 1], "pred": ["cat", "dog"], "score": [0.9, 0.8]}, "'cat' is neither"),
         ({"y": ["a", "b", "c"], "pred": ["a", "b", "b"], "score": [0.9, 0.8, 0.7]}, "'c'"),
         ({"y": [0, 1], "pred": [0, None], "score": [0.9, 0.8]}, "'pred' is missing"),
         ({"y": [0, 1], "pred": [0, 1], "score": [1.5, 0.8]}, "1.5"),

@@ -4,6 +4,7 @@ import os
 from typing import Any, Unpack
 
 from logloss.api.reading import Models, TableOptions, comparing, open_source, with_source
+from logloss.core.class_rules import positive_class
 from logloss.core.errors import InputError
 from logloss.core.extras import require
 from logloss.scoring.accumulator import State
@@ -13,7 +14,6 @@ from logloss.sources.tables.source import TableSource
 from logloss.sources.tables.table import paths_in
 from logloss.stats.calibration import calibrating
 from logloss.stats.costliest import Costliest
-from logloss.stats.loss_sums import positive_column
 from logloss.stats.report import ModelReport, Report
 
 
@@ -66,5 +66,5 @@ def _report(state: State, tables: TableSource) -> Report:
         [table.name for table in tables.tables],
         sorted(models, key=lambda model: model.summary.log_loss),
         comparison and with_source(comparison, tables, spec, None),
-        spec.classes[0].names[positive_column(spec.classes[0])] if is_binary else None,
+        spec.classes[0].names[positive_class(spec.classes[0])] if is_binary else None,
     )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from logloss.core.classes import Classes, Reason, Unseen
 from logloss.core.errors import Fix, InputError, Option, choose_one
 from logloss.core.names import (
+    as_number,
     class_names,
     hints_at_negative,
     is_plain_range,
@@ -25,6 +26,7 @@ from logloss.core.phrases import listed
 
 PADDING, VOID = -100, 255  # These labels usually mark what is to be left out: of a text, and of an image.
 SPARE_LABELS = 1000  # So many labels beyond the number of classes are a mistake, whatever the rest of them are.
+MOST_LISTED = 30  # An order of more classes is too long to paste from a message.
 
 _SAY_CLASSES = Fix("Pass {classes=} with the class of each column, in the columns' order.")
 _SAY_POSITIVE = Fix("Pass {pos_label=} with the class that the probabilities refer to.")
@@ -211,7 +213,7 @@ def _by_position(evidence: Evidence, options: Options, policy: Policy) -> Classe
         return _with_strays(evidence)
     if policy.heeds_names:
         _check_no_other_order(classes, evidence)
-    if evidence.width == 1 and evidence.names and hints_at_negative(evidence.names[0]):
+    if _may_be_negative(evidence):
         return dataclasses.replace(classes, doubtful=True)
     return classes
 
@@ -267,6 +269,19 @@ def plain_pair(labels: Sequence[Any]) -> tuple[Any, Any] | None:
     return (-1, 1) if keys <= {"-1", "1"} else None
 
 
+def positive_class(classes: Classes) -> int:
+    """Which of two classes is the positive one: that of a single column, or 1, yes or true, or else the last in order.
+
+    A name such as `no_click` is never the positive one beside `click`.
+    """
+    if classes.single or classes.numbered:
+        return 1
+    pair = plain_pair(classes.names) or sorted(
+        classes.names, key=lambda label: (not hints_at_negative(label), as_number(label) or 0.0, str(label))
+    )
+    return classes.column_of(pair[1]) or 0
+
+
 def _with_strays(evidence: Evidence) -> Classes:
     """No rule fits every label. If one fits most, scoring names the first row of the rest, which helps more."""
     labels, count, names = evidence.labels, evidence.class_count, evidence.names
@@ -303,14 +318,15 @@ def _with_strays(evidence: Evidence) -> Classes:
     columns = f"the columns {listed(names)}" if names else f"the {count:,} columns"
     raise InputError(
         f"Nothing says which of the labels {listed(labels)} goes with which of {columns}.",
-        example if len(keys) == count <= 30 else _SAY_CLASSES,
+        example if len(keys) == count <= MOST_LISTED else _SAY_CLASSES,
     )
 
 
 def if_counts(labels: Sequence[Any]) -> Fix:
     """A sentence to add to a fix, if labels that fit no two classes could be numbers of positives."""
     could = all(_is_whole(label) and label >= 0 for label in labels) and max(labels, default=0) > 1
-    return Fix(" If the truth counts positives, such as clicks, give the number of trials in {trials=}." * could)
+    advice = " If the truth counts positives, such as clicks, give the number of trials in {trials=}."
+    return Fix(advice if could else "")
 
 
 def _say_which(evidence: Evidence) -> Fix:
@@ -355,22 +371,37 @@ def _other_orders(classes: Classes, evidence: Evidence) -> Iterator[tuple[str, S
 
 
 def _from_both_names(evidence: Evidence) -> Classes | None:
-    """For truth with a column for each class. The truth's names are the classes' own, so their spelling is kept."""
+    """For truth with a column for each class. The truth's names are the classes' own, so their spelling is kept.
+
+    Columns of truth that have no names are the classes 0, 1, 2 and so on.
+    """
     names, truth_names = evidence.names, real_names(evidence.truth_names)
     if names is None or is_plain_range(names):
         return None
+    labels = tuple(range(evidence.class_count) if truth_names is None else class_names(truth_names))
     if evidence.width == 1:
-        positive = None if truth_names is None else named_positive(class_names(truth_names), names[0])
+        positive = named_positive(labels, names[0])
         return None if positive is None else Classes((Unseen(), positive), Reason.NAMES)
     classes = Classes(tuple(class_names(names)), Reason.NAMES)
-    if truth_names is None or len(truth_names) != evidence.width:
+    if len(labels) != evidence.width:
         return classes
-    columns = truth_columns(truth_names, evidence.width, classes.names)
-    if pair_columns(truth_names, classes.names) is None:
-        return Classes(tuple(class_names(truth_names)), Reason.TRUTH_COLUMNS)
-    return Classes(tuple(name for _, name in sorted(zip(columns, class_names(truth_names), strict=True))), Reason.NAMES)
+    if truth_names is not None and (columns := pair_columns(truth_names, classes.names)) is not None:
+        return Classes(tuple(label for _, label in sorted(zip(columns, labels, strict=True))), Reason.NAMES)
+    as_labels = dataclasses.replace(evidence, labels=labels)
+    if (by_names := _from_names(as_labels)) is not None:
+        return by_names.with_seen(labels)
+    if truth_names is None:
+        _check_no_other_order(Classes(labels, Reason.TRUTH_COLUMNS), as_labels)
+        return Classes(classes.labels, Reason.TRUTH_COLUMNS)
+    truth_columns(truth_names, evidence.width, classes.names)  # This refuses names that match only in part.
+    return Classes(labels, Reason.TRUTH_COLUMNS)
 
 
 def _from_truth_columns(evidence: Evidence) -> Classes:
     names, count = real_names(evidence.truth_names), evidence.class_count
-    return Classes(tuple(class_names(names)) if names and len(names) == count else range(count), Reason.TRUTH_COLUMNS)
+    labels = tuple(class_names(names)) if names and len(names) == count else range(count)
+    return Classes(labels, Reason.TRUTH_COLUMNS, doubtful=_may_be_negative(evidence))
+
+
+def _may_be_negative(evidence: Evidence) -> bool:
+    return evidence.width == 1 and evidence.names is not None and hints_at_negative(evidence.names[0])

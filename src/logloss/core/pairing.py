@@ -5,7 +5,15 @@ from collections.abc import Hashable, Sequence
 
 from logloss.core.classes import Classes, Reason
 from logloss.core.errors import Fix, InputError
-from logloss.core.names import class_names, is_plain_range, misplaced, pair_columns
+from logloss.core.names import (
+    class_names,
+    hints_at_negative,
+    is_plain_range,
+    misplaced,
+    named_positive,
+    pair_columns,
+    side_of,
+)
 from logloss.core.phrases import listed
 
 Names = tuple[Hashable, ...]
@@ -39,9 +47,9 @@ def truth_columns(names: Names | None, width: int, classes: Sequence[Hashable]) 
     return range(width)
 
 
-def positive_column(names: Names | None, classes: Classes) -> tuple[int, Classes]:
+def positive_truth_column(names: Names | None, classes: Classes) -> tuple[int, Classes]:
     """Of two columns of truth, the one that a single column of predictions refers to. It may name the other class."""
-    if (names := real_names(names)) is None and classes.reason is not Reason.POS_LABEL:
+    if (names := real_names(names)) is None and classes.reason not in (Reason.POS_LABEL, Reason.NAMES):
         return 1, classes
     found = pair_columns(classes.names[1:], names or (0, 1))
     if found is None:
@@ -58,13 +66,19 @@ def column_order(names: Names | None, width: int, classes: Classes) -> list[int]
         raise InputError(f"This batch has {width:,} columns, but earlier ones had {len(classes.labels):,} classes.")
     if names is None or names == classes.headers:
         return None
-    if classes.headers is None:
-        is_stated = classes.reason is Reason.CLASSES
-        if width > 1 and not is_stated and not is_plain_range(names) and misplaced(classes.names, names):
-            problem = f"This batch has the columns {listed(names)}, but earlier ones stood for {listed(classes.names)}."
-            raise InputError(problem)
-    elif set(names) == set(classes.headers) and len(set(names)) == len(names):
+    if classes.headers is not None and set(names) == set(classes.headers) and len(set(names)) == len(names):
         return [names.index(header) for header in classes.headers]
-    elif classes.reason is Reason.NAMES:
+    if classes.headers is not None and classes.reason is Reason.NAMES:
         raise InputError(f"This batch has the columns {listed(names)}, but earlier ones had {listed(classes.headers)}.")
+    if classes.reason not in (Reason.CLASSES, Reason.POS_LABEL) and _contradict(names, classes):
+        problem = f"This batch has the columns {listed(names)}, but earlier ones stood for {listed(classes.names)}."
+        raise InputError(problem, Fix("Give every batch the same columns, or say what they are with {classes=}."))
     return None
+
+
+def _contradict(names: Names, classes: Classes) -> bool:
+    """Whether a later batch's names suggest other classes than those that are settled."""
+    if len(names) == 1:
+        named = named_positive(classes.names, names[0])
+        return hints_at_negative(names[0]) if named is None else classes.column_of(named) != 1
+    return list(map(side_of, names)) == [1, 0] or (not is_plain_range(names) and misplaced(classes.names, names))

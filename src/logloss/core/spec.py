@@ -7,7 +7,8 @@ from collections.abc import Hashable, Sequence
 from logloss.core.class_rules import Evidence, Policy, resolve
 from logloss.core.classes import Classes
 from logloss.core.conventions import CONVENTIONS, Convention
-from logloss.core.errors import InputError, about_model
+from logloss.core.errors import Fix, InputError, about_model
+from logloss.core.names import name_key
 from logloss.core.options import Options
 from logloss.core.phrases import listed
 
@@ -35,6 +36,12 @@ class Spec:
         for model, own in enumerate(evidence):
             with about_model(model):
                 classes.append(resolve(own, options, policy))
+        orders = {tuple(map(name_key, own.names)) for own in classes}
+        if isinstance(options.get("class_weight"), list) and len(orders) > len(set(map(frozenset, orders))):
+            raise InputError(
+                "The models have their columns in different orders, so a list of class weights has two readings.",
+                Fix("Give {class_weight=} a mapping from class to weight."),
+            )
         return cls(options, tuple(models), tuple(classes))
 
     def with_classes(self, classes: Sequence[Classes]) -> "Spec":

@@ -42,7 +42,7 @@ class Batch:
         by, cluster: Each row's keys.
         positions: Each row's position in its source, which skips rows that were left out before scoring.
         ids: The columns that identify each row, as Arrow arrays.
-        witnesses: A table's other columns of labels, which may show that the wrong ones are being scored.
+        other_labels: A table's other columns of labels, which may show that the wrong ones are being scored.
         out: An array that receives each row's loss under the first model.
         has_truth: If false, the values are log-probabilities of what happened, and the truth is a stand-in of ones.
         shifted: Whether all but the values have moved one row up, so that a row's position is that of its truth.
@@ -62,7 +62,7 @@ class Batch:
     cluster: Keys = NO_KEYS
     positions: range | Rows | None = None
     ids: Sequence[Any] = ()
-    witnesses: Sequence[Coded] = ()
+    other_labels: Sequence[Coded] = ()
     out: Array | None = None
     has_truth: bool = True
     shifted: bool = False

@@ -4,12 +4,15 @@ import dataclasses
 
 import numpy as np
 
+from logloss.core.class_rules import positive_class
+from logloss.core.classes import Classes
 from logloss.core.errors import Fix, InputError
 from logloss.core.options import Options
 from logloss.data.alignment import each_repeated
 from logloss.data.arrays import Data
 from logloss.data.batch import Batch
 from logloss.data.blocks import Array, Blocks, Rows, converted, first_row, flattened, repeated, side_by_side
+from logloss.data.codes import Coded
 from logloss.data.keys import Keys
 from logloss.data.masks import LEFT_OUT
 from logloss.data.truth import with_marker
@@ -32,7 +35,7 @@ def not_a_count(what: str, number: float, row: int) -> InputError:
     return InputError(f"{what} is {'missing (NaN)' if number != number else number}.", fix, row)
 
 
-def split_trials(batch: Batch, options: Options) -> Batch:
+def split_trials(batch: Batch, options: Options, classes: Classes) -> Batch:
     """Two counted rows for each of a batch's: its positives, and then its negatives."""
     assert batch.trials is not None
     if not batch.has_labels or any(model.shape[1:] not in ((), (2,)) for model in batch.models):
@@ -46,10 +49,15 @@ def split_trials(batch: Batch, options: Options) -> Batch:
         converted(positives, lambda k, n, times: np.where(k == ignore, 0.0, (n * 1.0 - k) * times), batch.trials, own),
     ]
     counts = flattened(side_by_side(sides))
-    labels = [
-        converted(side, lambda block, y=y: np.where(block == 0, LEFT_OUT, y))
-        for side, y in zip(sides, (1, 0), strict=True)
+    positive = positive_class(classes)
+    # Classes with other labels than 0 and 1 need codes, the last of which is for the sides that have no rows.
+    absent = LEFT_OUT if classes.numbered else 2
+    columns = [
+        converted(side, lambda block, column=column: np.where(block == 0, absent, column))
+        for side, column in zip(sides, (positive, 1 - positive), strict=True)
     ]
+    truth = flattened(side_by_side(columns))
+    levels = np.fromiter([*classes.names, LEFT_OUT], object)
     rows = 2 * len(batch)
 
     def keys(given: Keys) -> Keys:
@@ -57,7 +65,7 @@ def split_trials(batch: Batch, options: Options) -> Batch:
 
     return dataclasses.replace(
         batch,
-        truth=Data(flattened(side_by_side(labels)), (rows,)),
+        truth=Data(truth if classes.numbered else Coded(truth, levels), (rows,)),
         models=tuple(m._replace(rows=each_repeated(m.rows, 2), shape=(rows, *m.shape[1:])) for m in batch.models),
         shape=(rows,),
         weights=None if batch.weights is None else repeated(batch.weights, 2),

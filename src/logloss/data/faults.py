@@ -90,8 +90,9 @@ def _unknown_label(predictions: Predictions, label: Any) -> InputError:
         return InputError(
             f"The label {label!r:.60} is neither of the two classes that a single column stands for ({classes}).",
             Fix(
-                "With more classes, give a column for each. Otherwise name the column's class with {pos_label=}, "
-                "or leave the label's rows out with {ignore=}.{}",
+                "With more classes, give a column for each: the top class's confidence is not enough. With two, "
+                "name the column's class with {pos_label=}. Delete a row of totals, and leave a placeholder out "
+                "with {ignore=}.{}",
                 if_counts([label]),
             ),
         )

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from logloss.core.classes import Classes
+from logloss.core.classes import Classes, Reason
 from logloss.core.errors import Fix, InputError
 from logloss.core.options import Options
-from logloss.core.pairing import positive_column, truth_columns
+from logloss.core.pairing import positive_truth_column, real_names, truth_columns
 from logloss.core.spec import ignores_names
 from logloss.core.tolerances import SUM_SLACK
 from logloss.data.batch import Batch
@@ -26,8 +26,12 @@ def encode_matrix(batch: Batch, width: int, classes: Classes, options: Options, 
         )
     columns: Sequence[int]
     if width == 1 and rows.shape[1] == 2:
-        positive, classes = positive_column(names, classes)
+        positive, classes = positive_truth_column(names, classes)
         columns = [1 - positive, positive]
+    elif (
+        real_names(names) is None and classes.reason is Reason.NAMES and set(classes.labels) == {*range(rows.shape[1])}
+    ):
+        columns = np.argsort(classes.labels).tolist()  # type: ignore[arg-type]
     else:
         columns = truth_columns(names, rows.shape[1], classes.names)
     rows, ignore = with_marker(_placed(rows, columns, len(classes.labels)), batch.ignored_number(options))

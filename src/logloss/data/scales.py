@@ -1,5 +1,7 @@
 """Tell what values that are no probabilities are, and how to get the right loss from them."""
 
+import math
+
 import numpy as np
 
 from logloss.core.classes import Classes
@@ -8,6 +10,7 @@ from logloss.data.blocks import Array
 
 _MOST_MARGIN = 0.35  # A bookmaker's implied probabilities sum to at most this much more than 1.
 _ROUNDING = 0.02
+_NEAR = 0.25  # A linear model's predictions of 0 and 1 seldom stray further.
 
 _LOGITS = Fix("If they are logits, pass {logits=True}.")
 _PERCENTAGES = "If they are percentages, divide them by 100."
@@ -15,6 +18,15 @@ _LOGARITHMS = Fix(
     "If they are log-probabilities of the positive class, pass {log_proba=True}; if of what happened, "
     "give None as the truth as well, or name a table's column with {loglik=}."
 )
+_NEARLY = (
+    "Nearly all the values around it are probabilities. If it marks a missing value, drop such rows; "
+    "if a linear model gave it, clip the values to [0, 1]."
+)
+_OTHER_LOGARITHMS = {
+    -1.0: "These look like negated log-probabilities: negate them",
+    math.log(2): "These look like logarithms to base 2: multiply them by ln 2",
+    math.log(10): "These look like logarithms to base 10: multiply them by ln 10",
+}
 _AMERICAN = "These look like American odds: take 100 / (x + 100) of those above 0, and x / (x - 100) of those below"
 
 
@@ -33,6 +45,9 @@ def what_values_are(values: Array, share_a_row: bool) -> str:
         return _LOGITS
     if (np.abs(known) >= 100).all() and known.min() < 0:
         return Fix(_AMERICAN + (", and pass {renormalize=True}." if share_a_row else ", and remove the margin."))
+    inside, near = (np.mean((known >= -slack) & (known <= 1 + slack)) for slack in (0, _NEAR))
+    if len(known) >= 8 and (inside > 0.85 or (inside > 0.75 and near > 0.95)):
+        return _NEARLY  # Logits that lay so close together would all be near 0.6.
     return _of_rows(values, known) if share_a_row else _of_single_values(known)
 
 
@@ -51,6 +66,10 @@ def what_positives_are(values: Array, classes: Classes) -> str:
 
 
 def _of_rows(rows: Array, known: Array) -> str:
+    if not np.allclose(np.exp(rows).sum(axis=1), 1, atol=_ROUNDING):
+        for factor, advice in _OTHER_LOGARITHMS.items():
+            if np.allclose(np.exp(factor * rows).sum(axis=1), 1, atol=_ROUNDING):
+                return Fix("{}, and pass {log_proba=True}.", advice)
     if known.min() < 0:
         sums = np.exp(rows).sum(axis=1)
         if (sums > 1 + _ROUNDING).any():

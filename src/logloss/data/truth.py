@@ -12,7 +12,7 @@ from logloss.core.class_rules import SPARE_LABELS, Evidence
 from logloss.core.classes import Classes
 from logloss.core.errors import InputError
 from logloss.core.names import is_fraction, name_key
-from logloss.core.options import PER_ROW, Options, PerRow, check_options
+from logloss.core.options import PER_ROW, Options, PerRow, check_options, labels_in
 from logloss.data.batch import Batch, whole_as_int
 from logloss.data.blocks import Array, Rows, converted, has_fraction
 from logloss.data.class_weights import read_class_weight
@@ -63,7 +63,7 @@ def evidence_of(batch: Batch, options: Options, *, peek: bool) -> list[Evidence]
     """What a batch shows about each model's classes. With `peek`, only the first rows of numeric truth are read."""
     shapes = [(math.prod(model.shape[1:]), model.names) for model in batch.models]
     if batch.trials is not None or not batch.has_truth:
-        return [Evidence(*shape, labels=(0, 1), has_truth=batch.has_truth) for shape in shapes]
+        return [Evidence(*shape, labels=trial_labels(options), has_truth=batch.has_truth) for shape in shapes]
     if not batch.has_labels:
         return [Evidence(*shape, truth_width=batch.truth.shape[1], truth_names=batch.truth.names) for shape in shapes]
     rows = batch.truth.rows
@@ -79,6 +79,11 @@ def evidence_of(batch: Batch, options: Options, *, peek: bool) -> list[Evidence]
         Evidence(width, names, tuple(labels[: width + SPARE_LABELS]), soft, order, many_axes=len(batch.shape) > 1)
         for width, names in shapes
     ]
+
+
+def trial_labels(options: Options) -> tuple[Any, ...]:
+    """The labels of negatives and positives, unless the options give the classes others."""
+    return () if labels_in(options, "classes", "labels", "pos_label") else (0, 1)
 
 
 def labels_among(values: Iterable[Any], options: Options) -> list[Any]:

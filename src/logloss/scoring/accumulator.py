@@ -132,7 +132,7 @@ class State(NamedTuple):
         """Refuse what no one batch could show to be a mistake."""
         for model, (total, classes) in enumerate(zip(self.totals, self.spec.classes, strict=True)):
             with about_model(model):
-                total.check(classes)
+                total.check(classes, len(self.totals) == 1)
 
     def results(self) -> list[Any]:
         """Each accumulator's result."""

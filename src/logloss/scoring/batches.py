@@ -68,11 +68,11 @@ def _score_rows(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batc
 
 
 def _score_trials(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batch) -> State:
-    split = split_trials(batch, spec.options)
+    split = split_trials(batch, spec.options, spec.classes[0])
     try:
         state = _score_rows(dataclasses.replace(spec, options={**spec.options, "ignore": None}), accumulators, split)
     except InputError as error:
-        error.row = error.row and error.row // 2
+        error.row = None if error.row is None else error.row // 2
         raise
     if batch.out is not None:
         batch.out[:] = mean_of_trials(split)

@@ -21,7 +21,8 @@ class Total(NamedTuple):
         divides_by_rows: Whether the mean is over the rows, as some tools take it, and not over their weight.
         certain: Whether every probability is 0 or 1.
         soft: Whether some truth is a fraction. It is looked for only where the probabilities are certain.
-        other_loss: If it is in doubt which class a single column refers to, the summed loss were it the other.
+        other_gain: If it is in doubt which class a single column refers to, how much lower the summed loss would be
+            were it the other.
         length: The weighted sum of the rows' lengths, if the loss is divided by that.
     """
 
@@ -29,16 +30,16 @@ class Total(NamedTuple):
     divides_by_rows: bool
     certain: bool
     soft: bool
-    other_loss: float
+    other_gain: float
     length: float | None = None
 
     @classmethod
     def of(cls, predictions: Predictions, sums: Totals) -> "Total":
         certain = predictions.are_certain()
         sums = sums if predictions.counts is None else sums._replace(rows=predictions.counted_rows())
-        other_loss = total(predictions.reordered([1, 0])).loss if predictions.classes.doubtful else math.nan
+        other_gain = sums.loss - total(predictions.reordered([1, 0])).loss if predictions.classes.doubtful else 0.0
         soft = certain and predictions.has_soft_truth()
-        return cls(sums, predictions.divides_by_rows, certain, soft, other_loss, predictions.total_length())
+        return cls(sums, predictions.divides_by_rows, certain, soft, other_gain, predictions.total_length())
 
     @property
     def divisor(self) -> float:
@@ -58,18 +59,24 @@ class Total(NamedTuple):
             )
         certain, soft = self.certain and other.certain, self.soft or other.soft
         length = None if self.length is None or other.length is None else self.length + other.length
-        return Total(sums, self.divides_by_rows, certain, soft, self.other_loss + other.other_loss, length)
+        return Total(sums, self.divides_by_rows, certain, soft, self.other_gain + other.other_gain, length)
 
-    def check(self, classes: Classes) -> None:
+    def check(self, classes: Classes, is_only_model: bool) -> None:
         """Refuse what no one batch could show to be a mistake."""
         if self.certain and self.soft:
             raise swapped_arguments()
-        if classes.doubtful and (weight := self.sums.weight) > 0 and self.other_loss < self.sums.loss * (1 - 1e-12):
+        loss, weight = self.sums.loss, self.sums.weight
+        if weight > 0 and (self.other_gain > 1e-12 * loss or self.other_gain == math.inf):
             negative, positive = classes.names
+            lower = "finite" if loss == math.inf else f"{(loss - self.other_gain) / weight:.4g}"
             raise InputError(
-                f"The loss is {self.sums.loss / weight:.4g} if the column refers to {positive!r:.40}, "
-                f"but {self.other_loss / weight:.4g} if it refers to {negative!r:.40}.",
-                choose_one([Option("pos_label", negative), Option("pos_label", positive)]),
+                f"The loss is {loss / weight:.4g} if the column refers to {positive!r:.40}, "
+                f"but {lower} if it refers to {negative!r:.40}.",
+                choose_one([Option("pos_label", negative), Option("pos_label", positive)])
+                if is_only_model
+                else Fix(
+                    "Give every model the probability of one class, as 1 - p if need be, and name it with {pos_label=}."
+                ),
             )
 
     def sum(self) -> float:

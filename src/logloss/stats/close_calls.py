@@ -43,13 +43,13 @@ def is_the_prediction(sample: Predictions) -> bool:
     chances = probabilities_of(sample).astype(np.float64)
     logs = np.log((np.column_stack([1 - chances, chances]) if sample.width == 1 else chances).clip(1e-7))
     second, first = np.partition(logs, -2, axis=1)[:, -2:].T
-    if _surprise(first - second, logs.argmax(axis=1) != truth) > _NATS_AT_HALF:
+    if _nats_against_chance(first - second, logs.argmax(axis=1) != truth) > _NATS_AT_HALF:
         return True
     if sample.width > 2:
         return False
     logits = logs[:, 1] - logs[:, 0]
     logits -= _best_cut(logits, truth == 1).score
-    return _surprise(np.abs(logits), (logits > 0) != (truth == 1), logits > 0) > _NATS_AT_BEST_CUT
+    return _nats_against_chance(np.abs(logits), (logits > 0) != (truth == 1), logits > 0) > _NATS_AT_BEST_CUT
 
 
 def _best_cut(scores: Array, positive: Array) -> Cut:
@@ -62,7 +62,7 @@ def _best_cut(scores: Array, positive: Array) -> Cut:
     return Cut(float(ordered[max(best - 1, 0) : best + 1].mean()), int(errors[best]))
 
 
-def _surprise(margins: Array, wrong: Array, above: Array | None = None) -> float:
+def _nats_against_chance(margins: Array, wrong: Array, above: Array | None = None) -> float:
     """Chernoff's bound, in nats, on a Poisson count of errors as low as this. Ties have no right answer.
 
     A fitted cut can hug one class, so with `above` only as many close calls count as there are on both of its sides.

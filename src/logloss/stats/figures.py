@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from logloss.backends.interface import ROWS, U, W
+from logloss.core.class_rules import positive_class
 from logloss.core.classes import Classes
 from logloss.data.blocks import Array
 from logloss.stats.clusters import ClusterSums, cluster_counts
 from logloss.stats.intervals import Spread, interval, spread_of_clusters, spread_of_rows
-from logloss.stats.loss_sums import NO_CLASS, LossSums, positive_column
+from logloss.stats.loss_sums import NO_CLASS, LossSums
 from logloss.stats.sums import NO_LENGTH, GroupedSums, Sums, concatenate, in_blocks, positions, weighted_form
 
 
@@ -98,7 +99,7 @@ def figures_of(loss_sums: LossSums, classes: Classes, divides_by_rows: bool, gro
     predicted, observed = np.full((2, len(groups)), np.nan)
     if (sums := regrouped(loss_sums.predicted)) is not None:
         predicted[group_of(sums)] = sums.moments()[U]
-        positive = by_class.weight * (by_class.column == positive_column(classes))
+        positive = by_class.weight * (by_class.column == positive_class(classes))
         observed = np.bincount(by_class.group, positive, len(groups))
 
     spread = spread_of(groups, regrouped(loss_sums.clusters), loss_sums.negative_weights).scaled(counted / divisor)

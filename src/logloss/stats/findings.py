@@ -5,12 +5,12 @@ the predictions are right, Markov's inequality lets any one reading do so in at 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from logloss.core.classes import Classes, Unseen
+from logloss.core.classes import Classes
 from logloss.core.errors import Fix
 from logloss.core.phrases import count, number, percent
 from logloss.core.records import Finding
@@ -21,7 +21,14 @@ from logloss.scoring.losses import total
 from logloss.stats import close_calls
 from logloss.stats.figures import Figures
 from logloss.stats.loss_sums import LossSums
-from logloss.stats.orders import MOST_CLASSES, best_order, classes_in, cost_matrix, described, log_count_like
+from logloss.stats.orders import (
+    MOST_CLASSES,
+    best_order,
+    cost_matrix,
+    described,
+    log_count_like,
+    option_for,
+)
 from logloss.stats.sample import Sample
 from logloss.stats.summary import Summary
 
@@ -29,7 +36,6 @@ _NOTABLE_GAP = 5e-4  # Probabilities that are rounded to four places sum to 1 mo
 _FALSE_ALARMS = 0.002
 _MOST_ROUNDING = 0.04  # Even in bfloat16 and over a whole vocabulary, probabilities are off by less than this.
 _FIRST_VALUES = 256
-_LISTED = 30  # An order of more classes is too long to paste.
 _CONVINCING = math.log(1000)
 _UNDONE_FLOOR = 1e-3  # rounding leaves an undone probability no surer than this
 
@@ -64,7 +70,7 @@ def findings_in_sums(
             Fix("If a row stands for that many identical rows, pass them as {count=}, which narrows the interval."),
         )
     lead = figures.spread.units[0] * (summary.log_loss - summary.baseline) * _length_of_row(summary)
-    if summary.skill < 0 and lead > _lead_by_luck(1 if sums.multilabel else classes - 1):
+    if summary.skill < 0 and lead > lead_by_luck(1 if sums.multilabel else classes - 1):
         yield Finding(
             "worse_than_baseline",
             f"The loss, {number(summary.log_loss, 4)}, is worse than the {number(summary.baseline, 4)} "
@@ -77,7 +83,7 @@ def _length_of_row(summary: Summary) -> float:
     return 1.0 if math.isnan(summary.length) else summary.length / summary.weight
 
 
-def _lead_by_luck(freedom: int) -> float:
+def lead_by_luck(freedom: int) -> float:
     """The most nats by which the baseline, fitted to these very rows, beats true probabilities by chance.
 
     Twice that lead is a G statistic. Where classes have about one row each, it runs a sixth above chi-squared.
@@ -116,46 +122,53 @@ def truth_is_prediction(rows: Sample) -> bool:
     return sample is not None and sample.has_labels and close_calls.is_the_prediction(replace(sample, convention=None))
 
 
-def _mean(predictions: Predictions) -> float:
+def mean_loss(predictions: Predictions) -> float:
     totals = total(predictions)
     return totals.loss / totals.weight
 
 
-def _evidence(sample: Predictions, other_loss: float) -> float:
-    """The logarithm of how much likelier the truth is under another reading."""
+def effective_rows(sample: Predictions) -> float:
+    """Kish's count: so many rows of equal weight would tell as much."""
     if sample.weights is None:
-        return (_mean(sample) - other_loss) * len(sample)
+        return len(sample)
     weights = sample.weights[:] / sample.weights[:].max()
     each = weights if sample.counts is None else weights / sample.counts[:]
-    return float((_mean(sample) - other_loss) * weights.sum() ** 2 / (weights @ each))
+    return float(weights.sum() ** 2 / (weights @ each))
+
+
+def _log_likelihood_ratio(sample: Predictions, other_loss: float) -> float:
+    """The logarithm of how much likelier the truth is under another reading."""
+    return (mean_loss(sample) - other_loss) * effective_rows(sample)
+
+
+def better_order(sample: Predictions, baseline: float) -> tuple[Sequence[int], float] | None:
+    """Another column for each class, with its loss, if that beats the baseline and is convincing."""
+    order = (1, 0) if len(sample.classes.labels) == 2 else best_order(cost_matrix(sample))
+    loss = mean_loss(sample.reordered(order))
+    is_convincing = _log_likelihood_ratio(sample, loss) > _CONVINCING + log_count_like(order)
+    return (order, loss) if loss < baseline and is_convincing else None
 
 
 def _swapped_columns(summary: Summary, sample: Predictions) -> Finding | None:
-    order = (1, 0) if len(sample.classes.labels) == 2 else best_order(cost_matrix(sample))
-    loss = _mean(sample.reordered(order))
     size = _length_of_row(summary)
-    if loss / size >= summary.baseline or _evidence(sample, loss) <= _CONVINCING + log_count_like(order):
+    if (found := better_order(sample, summary.baseline * size)) is None:
         return None
+    order, loss = found
     about = "" if sample.counted_rows() == summary.rows else "about "
     return Finding(
         "swapped_columns",
         f"The columns look swapped: if {described(order, sample)}, the loss is {about}{number(loss / size, 3)}, "
         f"not {number(summary.log_loss, 3)}. Nothing was reordered.",
-        Fix(
-            "If so, pass {pos_label=}.",
-            pos_label=... if sample.classes.labels[0] == Unseen() else sample.classes.names[0],
-        )
-        if sample.width == 1
-        else Fix("If so, pass {classes=}.", classes=classes_in(order, sample) if sample.width <= _LISTED else ...),
+        Fix("If so, pass {}.", option_for(order, sample)),
     )
 
 
 def _double_softmax(sample: Predictions) -> Finding | None:
     for undone in _without_last_softmax(sample):
         floored = np.clip(undone, _UNDONE_FLOOR / sample.width, 1 - _UNDONE_FLOOR)
-        loss = _mean(replace(sample, values=floored, scale="probabilities" if sample.width == 1 else "scores"))
+        loss = mean_loss(replace(sample, values=floored, scale="probabilities" if sample.width == 1 else "scores"))
         beyond_doubt = sample.scale == "logits" and sample.width > 1 and len(np.unique(undone)) > 2
-        if beyond_doubt or _evidence(sample, loss) > _CONVINCING:
+        if beyond_doubt or _log_likelihood_ratio(sample, loss) > _CONVINCING:
             squash = "sigmoid" if sample.width == 1 and undone is sample.values else "softmax"
             if sample.scale == "logits":
                 return Finding(

@@ -2,14 +2,12 @@
 
 import dataclasses
 import math
-from collections.abc import Hashable
 
 import numpy as np
 
-from logloss.core.class_rules import plain_pair
-from logloss.core.classes import Classes
+from logloss.core.class_rules import positive_class
 from logloss.core.errors import Fix, InputError
-from logloss.core.names import as_number, is_fraction
+from logloss.core.names import is_fraction
 from logloss.data.blocks import Array
 from logloss.data.counts import is_count
 from logloss.data.predictions import Predictions
@@ -110,23 +108,11 @@ class LossSums:
         )
 
 
-def positive_column(classes: Classes) -> int:
-    """Of two classes: the one that a single column refers to, or else 1, yes or true, or else the last when sorted."""
-    if classes.single or classes.numbered:
-        return 1
-    pair = plain_pair(classes.names)
-    return classes.column_of(pair[1] if pair else max(classes.names, key=_sort_key)) or 0
-
-
-def _sort_key(label: Hashable) -> tuple[float, str]:
-    return as_number(label) or 0.0, str(label)
-
-
 @np.errstate(all="ignore")
 def _positive_probabilities(block: Block, model: int) -> Array:
     """NaN where a row is ignored."""
     predictions, scores = block.models[model], block.scores[model]
-    column, losses = positive_column(predictions.classes), scores.losses
+    column, losses = positive_class(predictions.classes), scores.losses
     if predictions.scale == "logits" and predictions.has_labels and not predictions.eps:
         # A row's loss already holds its probability, which spares a second sigmoid.
         return np.where(predictions.truth[block.rows] == column, np.exp(-losses), -np.expm1(-losses))

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from logloss.core.class_rules import MOST_LISTED
+from logloss.core.classes import Unseen
+from logloss.core.errors import Option
 from logloss.core.phrases import listed
 from logloss.data.blocks import Array, slices
 from logloss.data.predictions import Predictions
@@ -42,6 +45,14 @@ def best_order(costs: Array) -> tuple[int, ...]:
 def classes_in(order: Sequence[int], predictions: Predictions) -> list[object]:
     """The class of each column, under an order that gives the column of each class."""
     return [predictions.classes.names[position] for position in np.argsort(order)]
+
+
+def option_for(order: Sequence[int], predictions: Predictions) -> Option:
+    """The option that gives the columns this order."""
+    classes = predictions.classes
+    if predictions.width == 1:
+        return Option("pos_label", ... if classes.labels[order[1]] == Unseen() else classes.names[order[1]])
+    return Option("classes", classes_in(order, predictions) if len(order) <= MOST_LISTED else ...)
 
 
 def described(order: Sequence[int], predictions: Predictions) -> str:

@@ -145,8 +145,8 @@ class _Reader(NamedTuple):
 
     def _values(self, part: Part) -> list[Any]:
         models = [part["y_proba", model] for model in range(self.models)]
-        for y_proba in () if ignores_names(self.options) else models:
-            _check_indexes(part["y_true"], y_proba)
+        if not ignores_names(self.options):
+            _check_indexes([part["y_true"], *part.values()])
         return models
 
 
@@ -154,10 +154,17 @@ def _merge_evidence(first: Sequence[Evidence], second: Sequence[Evidence]) -> Se
     return list(map(Evidence.merge, first, second))
 
 
-def _check_indexes(y_true: Any, y_proba: Any) -> None:
-    """One chunk cannot tell whether the keys are the same in another order, so any two sets of keys are refused."""
-    if hasattr(y_true, "iloc") and hasattr(y_proba, "iloc") and not y_true.index.equals(keys := y_proba.index):
-        only_counts = keys.dtype.kind == "i" and (np.diff(keys) == 1).all()
-        if not only_counts:
-            problem = "The truth and the predictions have different indexes."
-            raise InputError(problem, "Join them into one frame, or pair them by position with .values.")
+def _check_indexes(arguments: Sequence[Any]) -> None:
+    """One chunk cannot tell whether the keys are the same in another order, so any two sets of keys are refused.
+
+    An index that only counts the rows is no set of keys, unless it counts other rows than the first one does.
+    """
+
+    def counts(index: Any) -> bool:
+        return bool(index.dtype.kind == "i" and (np.diff(index) == 1).all())
+
+    indexes = [argument.index for argument in arguments if hasattr(argument, "iloc") and len(argument)]
+    for index in indexes[1:]:
+        if not (indexes[0].equals(index) or (counts(index) and (index[0] == 0 or not counts(indexes[0])))):
+            fix = "Join them into one frame, or pair them by position with .values."
+            raise InputError("The Series have different indexes.", fix)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from logloss.core.errors import InputError
+from logloss.core.errors import Fix, InputError
 from logloss.sources.files.addresses import is_postgres, is_web, scheme_of, shown
 from logloss.sources.files.part import reading
 from logloss.sources.files.partition_keys import keys_in
@@ -67,7 +67,10 @@ def _parts_in(store: Store, folder: str) -> list[str]:
     parts = sorted(_data_among(found), key=_with_numbers_in_order)
     if not parts or not all(_is_part(part.removeprefix(folder)) for part in parts):
         example = os.path.join(shown(folder), "*.csv")
-        raise InputError(f"{shown(folder)} is a folder, but not of parts alone. Name its files, as in '{example}'.")
+        raise InputError(
+            f"{shown(folder)} is a folder, but not of parts alone.",
+            Fix("Name its files, as in {}. If some may hold the same rows, pass {id=} to be sure.", repr(example)),
+        )
     usual = Counter(map(_name_shape, parts)).most_common(1)[0][0]
     for stray in (part for part in parts if _name_shape(part) != usual):
         other = next(part for part in parts if _name_shape(part) == usual)

@@ -25,6 +25,7 @@ from logloss.sources.tables.ids import is_named_as_id
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.request import Request
 from logloss.sources.tables.roles import suggests_truth
+from logloss.sources.tables.sample import FEWEST_ROWS
 from logloss.sources.tables.stream import FieldRows, Numbering
 from logloss.sources.tables.table import Table
 from logloss.sources.tables.texts import as_keys, as_text
@@ -61,11 +62,15 @@ class Check(abc.ABC):
 
 
 class SameOrder(Check):
-    """Refuses the same keys in another order or, in a column that is named as an id, any difference."""
+    """Refuses the same keys in another order or, in a column that identifies the rows, any difference."""
 
     sees_dropped_rows = True
     _balance = 0  # The hashes of the rows that differ add up to the same on both sides if they are the same keys.
     _example = ""
+
+    def __init__(self, ours: Field, theirs: Field, identifies: bool) -> None:
+        super().__init__([ours], [theirs])
+        self._identifies = identifies
 
     def update(self, rows: FieldRows, columns: FieldColumns) -> None:
         ours, theirs = (columns[field] for field in self.fields)
@@ -83,11 +88,11 @@ class SameOrder(Check):
         name = self.fields[0].name
         other = self.fields[1].name
         is_one_name = folded(name) == folded(other)
-        if not self._positions or (self._balance and not (is_one_name and is_named_as_id(name))):
+        if not self._positions or (self._balance and not self._identifies):
             return
         what = "their index" if name == INDEX else repr(name) if is_one_name else f"{name!r} and {other!r}"
         order = "" if self._balance else ", which has the same values in another order"
-        is_key = name != INDEX and not self.fields[0].is_number
+        is_key = name != INDEX and self._identifies
         join = (
             Fix("Join them with {id=}", id=name if is_one_name else [name, other])
             if is_key
@@ -125,8 +130,10 @@ class SameTruth(Check):
         self.fields += model
         self._model, self._is_joined = model, is_joined
         self._ever_agrees = False
-        # Each label has come with these top columns. One column is cut at 0.5 and, in case it holds logits, at 0.
-        self._seen: list[set[tuple[Any, int]]] = [set(), set()] if model else []
+        # These are the labels with their top columns or, for a single column, the range of each label's values.
+        self._tops: set[tuple[float, int]] = set()
+        self._ranges: dict[float, tuple[float, float]] = {}
+        self._may_follow = bool(model)
 
     def update(self, rows: FieldRows, columns: FieldColumns) -> None:
         pairs = zip(self._ours, self._theirs, strict=True)
@@ -135,7 +142,7 @@ class SameTruth(Check):
         self._ever_agrees |= not differs.all()
         if differs.any():
             self._note(rows, int(differs.argmax()))
-        if self._seen:
+        if self._may_follow:
             self._follow_model(compared[0][1], np.column_stack([values(columns[field]) for field in self._model]))
 
     def _compare(self, ours: pa.Array, theirs: pa.Array) -> tuple[Mask, NDArray[Any]]:
@@ -147,17 +154,22 @@ class SameTruth(Check):
         return (first != second) & ~np.isnan(second), second
 
     def _follow_model(self, labels: NDArray[Any], proba: NDArray[Any]) -> None:
-        tops = [proba.argmax(axis=1)] if proba.shape[1] > 1 else [(proba[:, 0] > cut) * 1 for cut in (0.5, 0)]
-        ordered = np.sort(proba, axis=1) if proba.shape[1] > 1 else None
-        is_tied = (proba[:, 0] == 0.5) if ordered is None else ordered[:, -1] == ordered[:, -2]
-        is_clear = ~is_tied & ~np.isnan(labels)
-        for seen, top in zip(self._seen, tops, strict=False):
-            found = np.unique(labels[is_clear] + 1j * top[is_clear])
-            seen.update(zip(found.real.tolist(), found.imag.tolist(), strict=True))
-        self._seen = [seen for seen in self._seen[: len(tops)] if len({top for _, top in seen}) == len(seen)]
+        if proba.shape[1] > 1:
+            second, first = np.partition(proba, -2, axis=1)[:, -2:].T
+            is_clear = (first > second) & ~np.isnan(labels)
+            found = np.unique(labels[is_clear] + 1j * proba.argmax(axis=1)[is_clear])
+            self._tops.update(zip(found.real.tolist(), found.imag.tolist(), strict=True))
+            self._may_follow = len({top for _, top in self._tops}) == len(self._tops) == len(dict(self._tops))
+            return
+        for label in np.unique(labels[~np.isnan(labels)])[:3].tolist():
+            own = proba[labels == label]
+            low, high = self._ranges.get(label, (np.inf, -np.inf))
+            self._ranges[label] = min(low, own.min()), max(high, own.max())
+        ranges = sorted(self._ranges.values())
+        self._may_follow = len(ranges) < 2 or (len(ranges) == 2 and ranges[0][1] <= ranges[1][0])
 
     def finish(self, numberings: Sequence[Numbering]) -> None:
-        is_prediction = self._ever_agrees and any(len({label for label, _ in s}) == len(s) for s in self._seen)
+        is_prediction = self._ever_agrees and self._may_follow
         if self._positions and not is_prediction:
             name = self._theirs[0].name
             fix = f"If {name!r} is not the truth in the second, give it another name there."
@@ -185,7 +197,7 @@ def choose_checks(tables: Sequence[Table], layout: Layout, request: Request) -> 
     has_truth_file = layout.models[0].proba.table > 0
     for copy in copies:
         model = next(model.proba for model in layout.models if model.proba.table == copy.table)
-        may_be_prediction = fields_of(model, "number") if has_truth_file and copy.width == 1 else []
+        may_be_prediction = fields_of(model, "number") if (has_truth_file or layout.ids) and copy.width == 1 else []
         ours, theirs = (truth_fields(layout, pick) for pick in (layout.truth, copy))
         checks.append(SameTruth(ours, theirs, may_be_prediction, bool(layout.ids)))
     return checks
@@ -196,9 +208,9 @@ def _truth_copies(tables: Sequence[Table], side: int, layout: Layout, request: R
     table, truth = tables[side], layout.truth
     if not truth.names:
         return
-    picks = (*(model.proba for model in layout.models), *layout.ids)
+    picks = (*(pick for model in layout.models for pick in (model.proba, model.predicted)), *layout.ids)
     free = {name for name in table.sample if _is_in_all_parts(table, name)}
-    free -= {name for pick in picks if pick.table == side for name in pick.names}
+    free -= {name for pick in picks if pick and pick.table == side for name in pick.names}
     found = [tuple(table.find(truth.names))] if all(_is_in_all_parts(table, name) for name in truth.names) else []
     if truth.width == 1 and not found and not request.get("truth"):
         found = [(name,) for name in free if suggests_truth(name)]
@@ -243,7 +255,23 @@ def _order_checks(tables: Sequence[Table], layout: Layout, copies: Sequence[Pick
     pairs += (pair for pair in itertools.pairwise(lone_ids) if folded(pair[0].name) != folded(pair[1].name))
     indexed = [side for side, table in enumerate(tables) if all(part.index is not None for part in table.parts)]
     pairs += itertools.pairwise(Field(side, INDEX, "stored") for side in indexed)
-    return (SameOrder([ours], [theirs]) for ours, theirs in dict.fromkeys(pairs))
+    return (SameOrder(*pair, _identifies(tables, *pair)) for pair in dict.fromkeys(pairs))
+
+
+def _identifies(tables: Sequence[Table], ours: Field, theirs: Field) -> bool:
+    """Whether a shared column is named as an id, or differs in each of the first rows, as a file name does."""
+    if ours.name == INDEX or ours.is_number:
+        return False
+    if is_named_as_id(ours.name) and folded(ours.name) == folded(theirs.name):
+        return True
+    first, second = (tables[field.table].sample[field.name] for field in (ours, theirs))
+    if any(len(column.labels) < len(column.texts) for column in (first, second)):
+        return False
+    # Keys with nothing in common, such as each run's timestamps, say nothing about the rows' order.
+    is_shuffled = len(first.texts) >= FEWEST_ROWS and not first.is_numeric
+    return 2 * len({*first.labels} & {*second.labels}) >= len(first.labels) or (
+        is_shuffled and not {*first.labels}.isdisjoint(second.labels)
+    )
 
 
 def _is_in_all_parts(table: Table, name: str) -> bool:

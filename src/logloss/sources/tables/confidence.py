@@ -7,7 +7,7 @@ import numpy as np
 
 from logloss.core.class_rules import plain_pair
 from logloss.core.errors import Fix, InputError
-from logloss.core.names import name_key
+from logloss.core.names import name_key, side_of, words_of
 from logloss.core.options import Options, labels_in
 from logloss.core.phrases import listed
 from logloss.data.arrays import Data, epsilon_of
@@ -22,21 +22,32 @@ def two_classes(cells: Iterable[str], options: Options) -> tuple[Hashable, ...]:
     If only one label ever comes, it is the positive class.
     """
     said = labels_in(options, "classes", "labels", "pos_label")
+    if len(stated := labels_in(options, "classes")) > 2:
+        raise InputError(f"A confidence tells the probabilities of two classes, not of {listed(stated)}.")
     seen = (label for cell in cells for label in labels_among([label_of(cell)], options))
     found: dict[str, Hashable] = {}
     for label in itertools.chain(said, seen):
         found.setdefault(name_key(label), label)
         if len(found) == 2:
             break
-    pair = plain_pair(list(found.values())) or sorted(found.values(), key=str)
+    pair = stated if len(stated) == 2 else plain_pair(list(found.values())) or sorted(found.values(), key=str)
     labels = [found.get(name_key(label), label) for label in pair]
     positive = options.get("pos_label")
     return tuple(sorted(labels, key=lambda label: positive is not None and name_key(label) == name_key(positive)))
 
 
+def as_class(label: Hashable, classes: Sequence[Hashable]) -> Hashable:
+    """The class that a predicted label stands for. Text classifiers write POSITIVE or LABEL_1 for the class 1."""
+    if name_key(label) in map(name_key, classes) or (pair := plain_pair(classes)) is None:
+        return label
+    side = {"label 0": 0, "label 1": 1}.get(" ".join(words_of(label)), side_of(label))
+    return label if side is None else pair[side]
+
+
 def of_positive_class(confidence: Data, predicted: Coded, classes: Sequence[Hashable], logits: bool) -> Data:
     """1 - p is exact from 0.5 up, so the other class's probability loses nothing on its way here and back."""
-    labels, keys = [label_of(level) for level in as_objects(predicted.levels)], list(map(name_key, classes))
+    keys = list(map(name_key, classes))
+    labels = [as_class(label_of(level), classes) for level in as_objects(predicted.levels)]
     codes = predicted.codes[:]
     if (strays := np.array([name_key(label) not in keys for label in labels]).take(codes)).any():
         row = int(strays.argmax())

@@ -13,7 +13,7 @@ from logloss.core.errors import Fix, InputError
 from logloss.core.names import is_fraction, name_key
 from logloss.core.options import Options, labels_in
 from logloss.core.phrases import listed
-from logloss.data.truth import labels_among
+from logloss.data.truth import labels_among, trial_labels
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.records import EVERY_SCORE
 from logloss.sources.tables.request import LEAVING_OUT, label_of
@@ -49,10 +49,12 @@ def _evidence(tables: Sequence[Table], layout: Layout, options: Options, peek: b
         return
     models = [_of_columns(tables[model.proba.table], model.proba) for model in layout.models]
     if layout.pair:  # Each confidence has become the probability of the second of these.
-        yield [Evidence(1, None, layout.pair, positive=layout.pair[-1]) for _ in models]
+        made = Evidence(1, None, layout.pair, positive=layout.pair[-1])
+        pairs = zip(layout.models, models, strict=True)
+        yield [made if model.predicted else dataclasses.replace(own, labels=layout.pair) for model, own in pairs]
         return
     if "trials" in layout.per_row:
-        yield [dataclasses.replace(model, labels=(0, 1)) for model in models]
+        yield [dataclasses.replace(model, labels=trial_labels(options)) for model in models]
         return
     if truth.width > 1:
         names = None if truth.list_width else truth.names
@@ -102,7 +104,7 @@ def _of_columns(table: Table, proba: Pick) -> Evidence:
     column = table.sample[proba.names[0]]
     for other in table.sample.values():
         gaps = abs(column.numbers + other.numbers - 1)
-        if other is not column and other.has_fractions and not (gaps > 1e-3).any() and (gaps >= 0).any():
+        if other is not column and other.has_fractions and (gaps <= 1e-3).sum() > 9 * (gaps > 1e-3).sum():
             return Evidence(1, proba.names, complement=other.name)
     return Evidence(1, proba.names)
 

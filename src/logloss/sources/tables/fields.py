@@ -86,7 +86,7 @@ def all_fields(layout: Layout) -> list[Field]:
         yield from (field for model in layout.models for field in fields_of(model.proba, "number"))
         yield from (field for role in layout.per_row for field in per_row_fields(layout, role))
         yield from (field for model in layout.models for field in fields_of(model.predicted, "label"))
-        yield from (field for pick in layout.witnesses for field in fields_of(pick, "group"))
+        yield from (field for pick in layout.other_labels for field in fields_of(pick, "group"))
         yield from (field for pick in layout.by for field in fields_of(pick, "group"))
         yield from (field for pick in layout.cluster for field in fields_of(pick, "cluster"))
         yield from (field for pick in layout.ids for field in fields_of(pick, "id"))

@@ -1,6 +1,7 @@
 """Work out the truth and probability columns from a sample, where there is one sensible reading."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,6 +30,7 @@ _OTHER_TRUTH = Fix(
     ", or the file that has it with {truth_file=}. A column with the log-probability of what happened needs no truth: "
     "name it with {loglik=}"
 )
+_MOSTLY = 0.75  # A rule that holds in this share of the first rows is not undone by some odd ones.
 _NOT_GUESSED = ". A column of only 0 and 1, or of numbers outside [0, 1], is never taken unasked"
 
 
@@ -48,22 +50,29 @@ def named_truths(table: Table, taken: Sequence[str]) -> list[Column]:
     """The columns whose names suggest the truth, the likeliest first. All the rows must later bear that choice out."""
     free = _free_columns(table, taken)
     scores = [column.numbers for column in free if column.has_fractions]
+    classes = max(2, len(scores), *(column.list_width or 0 for column in free))
 
     def doubt(column: Column) -> tuple[bool, ...]:
         is_measurement = column.has_fractions and not column.is_in_unit_range
-        return is_measurement, is_soft(column), not says_truth(column.name), _follows(column, scores)
+        keys = Counter(map(name_key, column.texts))
+        is_varied = sum(rows for _, rows in keys.most_common(classes)) < _MOSTLY * keys.total() and not is_soft(column)
+        return (
+            is_measurement or is_varied,
+            is_soft(column),
+            not says_truth(column.name),
+            is_predicted_by(column, scores),
+        )
 
     named = [column for column in free if suggests_truth(column.name)]
     return sorted(named, key=doubt) if len(named) > 1 else named
 
 
 def is_soft(column: Column) -> bool:
-    """Whether it has fractions other than ties, and more of them than a summary row or three would bring."""
-    fractions = int(np.count_nonzero(2 * column.known != np.round(2 * column.known)))
-    return column.is_numeric and fractions > (3 if len(column.known) >= FEWEST_ROWS else 0)
+    """Whether most of its numbers are fractions other than ties. A few may be summary rows."""
+    return column.is_numeric and bool(np.mean(2 * column.known != np.round(2 * column.known)) > 0.5)
 
 
-def _follows(column: Column, scores: Sequence[NDArray[np.float64]]) -> bool:
+def is_predicted_by(column: Column, scores: Sequence[NDArray[np.float64]]) -> bool:
     """Whether the sample's labels are a threshold on one of the scores, or name the highest."""
     if not scores or not FEWEST_ROWS <= len(column.texts) == len(column.numbers):
         return False
@@ -81,7 +90,8 @@ def truth_readings(table: Table, taken: Sequence[str], probas: Sequence[str]) ->
     flags = [column for column in observed if column.is_numeric and set(column.known) <= {0, 0.5, 1}]  # 0.5: a tie
     one_hot = _runs_that_sum_to_one([column for column in flags if len(column.labels) > 1])
     probas = probas or [column.name for column in free if column.has_fractions and column not in flags]
-    singles = [column for column in observed if column in flags or _could_be_labels(column, probas)]
+    widths = {len(probas), *(column.list_width or 0 for column in free if column.lists_fractions)}
+    singles = [column for column in observed if column in flags or _could_be_labels(column, probas, widths)]
     return one_hot + [[column.name] for column in singles if not any(column.name in run for run in one_hot)]
 
 
@@ -89,9 +99,9 @@ def _free_columns(table: Table, taken: Sequence[str]) -> list[Column]:
     return [column for name, column in table.sample.items() if name not in taken and not is_bookkeeping(name)]
 
 
-def _could_be_labels(column: Column, probas: Sequence[str]) -> bool:
+def _could_be_labels(column: Column, probas: Sequence[str], widths: set[int]) -> bool:
     keys = {name_key(label) for label in column.labels}
-    if plain_pair(column.labels) or (len(probas) > 2 and keys == set(map(str, range(len(probas))))):
+    if plain_pair(column.labels) or (len(keys) in widths and keys == set(map(str, range(len(keys))))):
         return True
     is_text = not column.is_numeric and not column.list_width
     return is_text and (len(keys) == 2 or (len(keys) <= len(probas) and bool(match_columns(column.labels, probas))))
@@ -100,7 +110,14 @@ def _could_be_labels(column: Column, probas: Sequence[str]) -> bool:
 def guess_proba(table: Table, taken: Sequence[str], truth: Sequence[Column], options: Options) -> list[str]:
     readings = proba_readings(table, taken, truth, options)
     varied = [names for names in readings if len(names) > 1 or not _is_setting(table.sample[names[0]])]
-    return _the_one(varied or readings, "proba", table)
+    in_range = [names for names in varied if len(names) > 1 or not _is_raw_score(table.sample[names[0]], options)]
+    return _the_one(in_range or varied or readings, "proba", table)
+
+
+def _is_raw_score(column: Column, options: Options) -> bool:
+    """Whether it is a score outside [0, 1], such as many tools write beside the probability."""
+    is_unscaled = any(map(options.get, ("logits", "renormalize", "log_proba")))
+    return column.is_numeric and not (is_unscaled or column.is_in_unit_range or says_probability(column.name))
 
 
 def _is_setting(column: Column) -> bool:
@@ -115,8 +132,8 @@ def proba_readings(table: Table, taken: Sequence[str], truth: Sequence[Column], 
     lists = [[column.name] for column in free if column.list_width and (unscaled or column.lists_fractions)]
     singles = [column for column in free if _could_be_proba(column, bool(unscaled))]
     classes = _class_count(truth)
-    absent = [column for column in free if column.is_numeric and not column.known.any() and _is_like(column, singles)]
-    members = [column for column in free if column in {*singles, *absent}] if absent else singles
+    whole = [column for column in free if column.is_numeric and _is_whole_class(column, singles, truth)]
+    members = [column for column in free if column in {*singles, *whole}] if whole else singles
     groups = [] if any(map(options.get, ("logits", "log_proba", "multilabel"))) else _groups_that_sum_to_one(members)
     names = [column.name for column in singles]
     need_several = options.get("renormalize") or len(names) == classes > 2
@@ -186,7 +203,7 @@ def _runs_that_sum_to_one(members: Sequence[Column]) -> list[list[str]]:
             complete = total[~np.isnan(total)]
             if not len(complete) or (complete > 1 + SUM_SLACK).mean() > 0.5:
                 break
-            if index > start and (abs(complete - 1) <= SUM_SLACK).mean() >= 0.75:
+            if index > start and (abs(complete - 1) <= SUM_SLACK).mean() >= _MOSTLY:
                 end = index
         if end > start:
             runs.append([column.name for column in members[start : end + 1]])
@@ -194,9 +211,16 @@ def _runs_that_sum_to_one(members: Sequence[Column]) -> list[list[str]]:
     return runs
 
 
-def _is_like(column: Column, others: Sequence[Column]) -> bool:
-    """Whether its name is built like theirs, as `p_c` is like `p_a`: its zeros may then be a class never predicted."""
-    return any(_LAST_WORD.sub("", column.name) == _LAST_WORD.sub("", other.name) for other in others)
+def _is_whole_class(column: Column, others: Sequence[Column], truth: Sequence[Column]) -> bool:
+    """Whether a column of 0 and 1 could be that of a class which the model is always sure of.
+
+    Its name must be built like the others', as `p_c` is like `p_a`, or be a label.
+    """
+    stem = _LAST_WORD.sub("", column.name)
+    if not others or not np.isin(column.known, (0, 1)).all():
+        return False
+    is_label = len(truth) == 1 and name_key(column.name) in map(name_key, truth[0].labels)
+    return is_label or any(stem == _LAST_WORD.sub("", other.name) for other in others)
 
 
 def _the_one(readings: Sequence[list[str]], option: str, table: Table) -> list[str]:

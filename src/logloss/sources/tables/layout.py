@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, cycle, starmap
+from itertools import chain, starmap
 from pathlib import PurePath
 from typing import Any
 
@@ -14,9 +14,10 @@ from logloss.core.phrases import listed
 from logloss.sources.tables.confidence import two_classes
 from logloss.sources.tables.guess import guess_proba, guess_truth, proba_readings
 from logloss.sources.tables.ids import choose_ids
+from logloss.sources.tables.other_labels import is_probability, labels_beside, other_truths
 from logloss.sources.tables.request import PER_ROW_ROLES, Columns, Request, as_list
+from logloss.sources.tables.roles import says_correct
 from logloss.sources.tables.table import Table
-from logloss.sources.tables.witnesses import labels_beside, rival_truths
 
 Taken = Sequence[Sequence[str]]  # for each table, the columns that already have a role
 _FEW_TOKENS = 256  # Later texts may be longer than the first, so batches are sized for at least so many tokens.
@@ -66,13 +67,20 @@ class Layout:
     cluster: tuple[Pick, ...] = ()
     ids: tuple[Pick, ...] = ()  # one for each table; without them, tables are joined by position
     class_words: tuple[str, ...] = ()  # Options or columns name these as classes, so none means a missing label.
-    rivals: tuple[Pick, ...] = ()  # These are named like the truth too.
+    other_truths: tuple[Pick, ...] = ()  # These are named like the truth too.
     pair: tuple[Hashable, ...] = ()  # With predicted labels, these are the negative class and the positive.
 
+    def columns_with_roles(self, table: int) -> list[str]:
+        """The columns of a table that options have named for something other than the truth and the probabilities."""
+        picks = (*self.per_row.values(), *self.by, *self.cluster, *self.ids, *(m.predicted for m in self.models))
+        return [name for pick in picks if pick and pick.table == table for name in pick.names]
+
     @property
-    def witnesses(self) -> list[Pick]:
+    def other_labels(self) -> list[Pick]:
         """The columns that are read only to confirm the others' roles."""
-        return list(dict.fromkeys([*self.rivals, *(pick for model in self.models for pick in model.labels_beside)]))
+        return list(
+            dict.fromkeys([*self.other_truths, *(pick for model in self.models for pick in model.labels_beside)])
+        )
 
 
 def choose_layout(
@@ -95,9 +103,9 @@ def choose_layout(
         taken[pick.table] += pick.names
     if loglik := request.get("loglik"):
         return Layout(Pick(0, ()), True, _loglik_models(tables, loglik, taken, truth_apart), per_row, by, cluster, ids)
-    predicted = [name for name in _split(tables, request.get("predicted")) if name]
+    predicted = _split(tables, request.get("predicted"))
     for own, table in list(zip(taken, tables, strict=True))[truth_apart:]:
-        own += table.find(list(filter(table.has, dict.fromkeys(predicted))))
+        own += table.find(list(filter(table.has, dict.fromkeys(filter(None, predicted)))))
     specs: list[Columns | None] = [*(models or ())] or [request.get("proba")]
     truth = _truth(tables, request.get("truth"), taken, int(truth_apart), specs[0])
     taken[0] += truth.names
@@ -120,14 +128,14 @@ def choose_layout(
     ):
         chosen = [_with_labels_beside(tables, model, truth, taken) for model in chosen]
     pair: tuple[Hashable, ...] = ()
-    if predicted:
+    if any(predicted):
         chosen = _with_predicted(tables, chosen, predicted, truth)
         labels = [truth, *(model.predicted for model in chosen if model.predicted)]
         pair = two_classes(chain.from_iterable(tables[p.table].distinct(p.names[0]) for p in labels), options)
     rivals: list[str] = []
     if not request.get("truth") and truth.width == 1 and "trials" not in per_row:
         scored = [name for model in chosen if model.proba.table == 0 for name in model.proba.names]
-        rivals = rival_truths(tables[0], truth.names[0], [*taken[0], *scored], max(chosen[0].proba.width, 2))
+        rivals = other_truths(tables[0], truth.names[0], [*taken[0], *scored], max(chosen[0].proba.width, 2))
     said = [*labels_in(options, "classes", "labels", "pos_label", "ignore"), *pair]
     words = tuple(map(str, chain(said, *(class_names(m.proba.names) for m in chosen if len(m.proba.names) > 1))))
     return Layout(
@@ -139,7 +147,7 @@ def choose_layout(
         cluster=cluster,
         ids=ids,
         class_words=words,
-        rivals=tuple(Pick(0, (name,)) for name in rivals),
+        other_truths=tuple(Pick(0, (name,)) for name in rivals),
         pair=pair,
     )
 
@@ -158,25 +166,35 @@ def _loglik_models(tables: Sequence[Table], columns: Columns, taken: Taken, trut
 
 
 def _with_labels_beside(tables: Sequence[Table], model: Model, truth: Pick, taken: Taken) -> Model:
-    if model.proba.width > 1 or truth.width > 1:
+    if model.proba.width > 1 or truth.width > 1 or all(map(says_correct, truth.names)):
         return model
     index = model.proba.table
     own_truth = tables[0].sample[truth.names[0]] if index == 0 else None
-    names = labels_beside(tables[index], model.proba.names[0], own_truth, taken[index])
+    names = labels_beside(tables[index], tables[index].sample[model.proba.names[0]], own_truth, taken[index])
     return replace(model, labels_beside=tuple(Pick(index, (name,)) for name in names))
 
 
 def _with_predicted(tables: Sequence[Table], models: Sequence[Model], names: Sequence[str], truth: Pick) -> list[Model]:
-    """One name serves every model, or each has its own."""
-    if len(names) not in (1, len(models)) or any(pick.width > 1 for pick in (truth, *(m.proba for m in models))):
+    """One name serves a model in each table. Otherwise each model has its own, which is empty if it has none."""
+    each = Fix("Give {predicted=} a column for each model, in order, with '' for one that is no confidence.")
+    if len(names) == 1 and len({model.proba.table for model in models}) == len(models):
+        names = [*names] * len(models)
+    if len(names) != len(models):
         raise InputError(
-            "Predicted labels go with one column of truth, and one of confidences for each model.",
-            Fix("Give {predicted=} one column, or one for each model; or leave it out if each class has a column."),
+            f"The models are {listed([model.name for model in models])}, and need {len(models)} names.", each
         )
-    return [
-        replace(model, predicted=_pick(tables, model.proba.table, tables[model.proba.table].find([name])))
-        for model, name in zip(models, cycle(names), strict=False)
-    ]
+    chosen = []
+    for model, name in zip(models, names, strict=True):
+        table, proba = tables[model.proba.table], model.proba.names[0]
+        if name and (truth.width > 1 or model.proba.width > 1):
+            problem = "Predicted labels go with one column of truth, and one of confidences for each model."
+            raise InputError(problem, Fix("Leave out {predicted=} if each class has a column."))
+        pick = _pick(tables, model.proba.table, table.find([name])) if name else None
+        if pick and is_probability(table.sample[proba], table.sample[pick.names[0]]):
+            problem = f"{name!r} is a threshold on {proba!r}, which is therefore one class's probability."
+            raise InputError(problem, each if len(models) > 1 else Fix("Leave out {predicted=}."), place=table.name)
+        chosen.append(replace(model, predicted=pick))
+    return chosen
 
 
 def _one(role: str, picks: Sequence[Pick]) -> Pick:

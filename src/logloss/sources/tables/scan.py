@@ -47,7 +47,7 @@ class Chunk:
     probas: tuple[NDArray[Any], ...]
     per_row: dict[str, NDArray[Any]]
     predicted: tuple[pa.Array | None, ...]
-    witnesses: pa.RecordBatch | None
+    other_labels: pa.RecordBatch | None
     by: pa.RecordBatch | None
     cluster: pa.RecordBatch | None
     ids: pa.RecordBatch | None
@@ -162,6 +162,9 @@ class Scan(contextlib.ExitStack):
         if is_missing:
             problem = f"{field.name!r} is missing{f' ({shown})' if text.strip() else ''}."
             fix: str = Fix("Fill it in, or leave such rows out with {drop_missing=True}.")
+        elif self.tables[field.table].has(text.strip()):
+            problem = f"{field.name!r} holds {shown}, so this line is a second header, as files that were joined have."
+            fix = "Their columns may be in different orders. Give the files one by one."
         elif not field.list_width and matches(from_texts([text.strip()]), THOUSANDS)[0]:
             problem = f"{field.name!r} holds {shown}, and nothing in the file shows that this has a decimal mark."
             fix = "Save numbers with no mark between the thousands, or with more or fewer than three decimals."
@@ -205,7 +208,7 @@ class Scan(contextlib.ExitStack):
             ),
             {role: gather(per_row_fields(layout, role)) for role in layout.per_row},
             tuple(gather(fields_of(m.predicted, "label")) if m.predicted else None for m in layout.models),
-            keys(layout.witnesses, "group"),
+            keys(layout.other_labels, "group"),
             keys(layout.by, "group"),
             keys(layout.cluster, "cluster"),
             keys(layout.ids[:1], "id"),

@@ -13,7 +13,7 @@ from logloss.core.class_rules import TABLE, Evidence
 from logloss.core.errors import Fix, InputError, about_model
 from logloss.core.names import abbreviated
 from logloss.core.options import Options, PerRow
-from logloss.core.phrases import count
+from logloss.core.phrases import count, listed
 from logloss.core.records import Finding
 from logloss.core.spec import Spec
 from logloss.data.arguments import read_batch
@@ -28,9 +28,10 @@ from logloss.scoring.driver import Check
 from logloss.sources.tables.confidence import of_positive_class
 from logloss.sources.tables.evidence import table_evidence
 from logloss.sources.tables.export import loss_rows
-from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.layout import Layout, Model, Pick
 from logloss.sources.tables.periods import check_period
 from logloss.sources.tables.request import PER_ROW_ROLES, Request, label_of
+from logloss.sources.tables.roles import says_only_prediction, says_truth
 from logloss.sources.tables.scan import Chunk, Scan
 from logloss.sources.tables.stream import Counts, Numbering, as_array
 from logloss.sources.tables.table import Table
@@ -110,8 +111,16 @@ class TableSource:
             model = self.layout.models[error.model]
             error.place = self.tables[model.proba.table].name
             if model.labels_beside and self._pass.state is None:  # The classes are in doubt, and so is the column.
-                fix = "{}\nBut if {} is the confidence of the predicted label, pass {predicted=}."
-                error.fix = Fix(fix, error.fix, repr(model.proba.names[0]), predicted=model.labels_beside[0].names[0])
+                fix = "If {} is the confidence of the predicted label, pass {predicted=}. If not: {}"
+                error.fix = Fix(fix, repr(model.proba.names[0]), error.fix, predicted=self._likely_predicted(model))
+            elif self._pass.state is None and not self._request.get("truth") and self.layout.truth.names:
+                taken = f"The truth was taken from {listed(self.layout.truth.names)}"
+                error.fix = Fix("{}\n{}; to change that, pass {truth=}.", error.fix, taken)
+
+    def _likely_predicted(self, model: Model) -> Any:
+        """It is left to the user if the column that was taken for the truth may be the predicted one."""
+        name = model.labels_beside[0].names[0]
+        return name if says_truth(self.layout.truth.names[0]) or says_only_prediction(name) else ...
 
     @property
     def dropped(self) -> int:
@@ -266,7 +275,7 @@ def _batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
     batch = read_batch(truth, models, options, _per_row(chunk), chunk.by, chunk.cluster)
     assert batch is not None  # No chunk is empty.
     batch.positions, batch.ids = chunk.positions[0], chunk.ids.columns if chunk.ids else ()
-    batch.witnesses = [
-        encode(read(labels, keys=True).rows) for labels in (chunk.witnesses.columns if chunk.witnesses else ())
+    batch.other_labels = [
+        encode(read(labels, keys=True).rows) for labels in (chunk.other_labels.columns if chunk.other_labels else ())
     ]
     return batch

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logloss.backends.interface import Scale
+from logloss.core.class_rules import positive_class
 from logloss.data.blocks import Array, converted
 from logloss.data.codes import encode
 from logloss.data.predictions import Predictions
@@ -31,7 +32,6 @@ from logloss.stats.calibration.record import (
 )
 from logloss.stats.calibration.rows import Rows
 from logloss.stats.calibration.scaling import Logits, fit_scaling
-from logloss.stats.loss_sums import positive_column
 
 GRID = 1024  # The cells of the fine grid are the inverse of this wide, near a logit of 0.
 # The noise floor and the smooth fit use bins, each within a share of the predictions and within a cell of a grid.
@@ -123,7 +123,7 @@ def calibrate_two(outcomes: Outcomes, loss: float, given: Given) -> Calibration:
     floor = (residuals.floor(bins) if residuals else simulated_floor(bins)) + unseen
 
     # The sums are of the second column, which need not be the positive class's.
-    column = 1 if given.form == "multilabel" else positive_column(given.classes)
+    column = 1 if given.form == "multilabel" else positive_class(given.classes)
     name = 1 if given.form == "multilabel" else given.classes.names[column]
     if column == 0:
         curve, positive, expected = curve.of_other_class(), weight - positive, weight - expected
