@@ -177,6 +177,8 @@ def test_a_small_test_set_whose_label_is_the_prediction():
         ({"y_true": Y, "label": "NEGATIVE", "score": 1 - P / 10}, "confidence"),
         ({"fraud": Y, "Label": 0, "Score": 1 - P / 10}, "fraud"),
         ({"label": 0, "score": 1 - P / 10}, "only a guess"),
+        ({"y": Y, "p_value": NOISE}, "only a guess"),
+        ({"y": Y, "quality_score": NOISE}, "only a guess"),
         ({"y": Y, "max_prob": CONFIDENCE}, "confidence"),
         ({"y": Y, "prob_true_class": np.where(Y, P, 1 - P)}, "true class"),
         ({"y": CLASS, **columns("top1_prob top2_prob top3_prob", -np.sort(-MATRIX))}, "by rank"),

@@ -169,7 +169,7 @@ class _Guesses:
 
     def _column_is_guessed(self) -> bool:
         """Several columns that sum to 1 are probabilities, whatever they are called."""
-        is_named = self.proba_is_named or roles.says_prediction(self.model.proba.names[0])
+        is_named = self.proba_is_named or roles.settles_prediction(self.model.proba.names[0])
         return not (is_named or self.rows.width > 1 or self.rows.classes.reason is Reason.NAMES)
 
     def _pairing_is_guessed(self) -> bool:

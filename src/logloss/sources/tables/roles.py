@@ -9,6 +9,7 @@ _TRUTH |= {"y", "target", "targets", "outcome", "truelabel", "trueclass"}
 _LABEL = {"label", "labels", "class"}  # These name a predicted class as often as a true one.
 _QUALIFIERS = {"ground", "test", "value"}
 _PLAIN = {"y", "1", "pos", "positive", "yes", "true", "class", "model", "oof", "test", "val"}
+_OTHER_MEANINGS = {"value", "pct", "percent", "true", "actual", "correct", "gold"}
 _RANK = {"top", "rank", "best", "max", "highest", "first", "second", "third"}
 _CONFIDENCE = {"confidence", "conf", "certainty"}
 _OBSERVED = re.compile(r"outcome|actual|true|truth|observed", re.IGNORECASE)
@@ -49,6 +50,13 @@ def says_prediction(name: str) -> bool:
 def says_only_prediction(name: str) -> bool:
     """Whether a name is a prediction's, and not that of what came of one, as `prob1_outcome` is."""
     return says_prediction(name) and not _OBSERVED.search(name)
+
+
+def settles_prediction(name: str) -> bool:
+    """Whether a name is a prediction's beyond doubt, as `quality_score`, `p_value` and `prob_pct` are not."""
+    words = words_of(name)
+    is_any_score = words[-1:] == ["score"] and not is_plain_prediction(name)
+    return says_prediction(name) and not is_any_score and _OTHER_MEANINGS.isdisjoint(words)
 
 
 def is_plain_prediction(name: str) -> bool:
