@@ -74,9 +74,9 @@ def repeated(rows: Rows, times: int) -> Rows:
     """Each row so many times over, one after another."""
 
     def fetch(block: slice) -> Array:
-        first = block.start // times
-        own: Array = rows[first : -(-block.stop // times)][np.arange(block.start, block.stop) // times - first]
-        return own
+        first, last = block.start // times, -(-block.stop // times)
+        bounds = (np.arange(first, last + 1) * times).clip(block.start, block.stop)
+        return rows[first:last].repeat(np.diff(bounds), axis=0)
 
     return converted(Blocks((len(rows) * times, *rows.shape[1:]), rows.dtype, fetch), np.asarray)
 

@@ -91,10 +91,17 @@ def _pieces(array: Any, start: int, stop: int) -> Iterator[Any]:
     elif first == last:
         yield from _pieces(array[first, ...], head, tail + 1)
     elif (head, tail + 1) == (0, length):
-        yield devices.namespace(array).reshape(array[first : last + 1, ...], (-1, array.shape[-1]))
+        yield _as_matrix(array[first : last + 1, ...])
     else:
         for bounds in itertools.pairwise([start, (first + 1) * length, last * length, stop]):
             yield from _pieces(array, *bounds)
+
+
+def _as_matrix(array: Any) -> Any:
+    """A copy keeps each class's values together if they lay so, as that is quicker both to make and to score."""
+    if type(array) is np.ndarray and abs(array.strides[-1]) > abs(array.strides[-2]) > 0:
+        return np.moveaxis(array, -1, 0).reshape(array.shape[-1], -1).T
+    return devices.namespace(array).reshape(array, (-1, array.shape[-1]))
 
 
 def _joined(pieces: list[Any]) -> Any:
