@@ -1,28 +1,13 @@
-"""The races on images, and on streams of small batches."""
+"""The races on streams of small batches."""
 
 import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 
 import logloss
-from bench import peers
 from bench.race import Race, Rivals
 
 random = np.random.default_rng()
-
-
-def images():
-    logits = 3 * random.standard_normal((8, 19, 512, 512), np.float32)
-    truth = random.integers(19, size=(8, 512, 512))
-    y, z = torch.from_numpy(truth), torch.from_numpy(logits)
-
-    def by_pixel(xp, y, z):
-        top = z.max(axis=1)
-        own = xp.take_along_axis(z, y[:, None], axis=1)[:, 0]
-        return (xp.log(xp.exp(z - top[:, None]).sum(axis=1)) + top - own).mean()
-
-    calls = {"PyTorch": lambda: cross_entropy(z, y).item(), "JAX in float32": peers.jitted(by_pixel, truth, logits)}
-    return Race(lambda: logloss.log_loss(y, z, logits=True), [Rivals(calls, 2, 1e-3)], peers.bare_read(truth, logits))
 
 
 def small_updates():
@@ -56,7 +41,6 @@ def new_keys():
 
 
 CASES = {
-    "Logits, (8, 19, 512, 512), float32": images,
     "1,000 updates of 64 x 10 logits": small_updates,
     "10,000 updates with new text keys": new_keys,
 }

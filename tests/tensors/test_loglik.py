@@ -143,3 +143,10 @@ def test_a_row_with_a_count_of_zero_may_hold_anything():
     columns = {"y": ["ham", None, "spam", "junk"], "p_spam": [0.5, 0.1, 0.5, None], "n": [1, 0, 2, 0]}
     summary = logloss.evaluate_table(columns, truth="y", count="n")
     assert (summary.log_loss, summary.rows, summary.dropped) == (close(math.log(2)), 3, 0)
+
+
+def test_ragged_lists_are_sent_here():
+    lists = [[None, -1.0, -2.0], [None, -3.0]]
+    with pytest.raises(InputError, match="loglik="):
+        logloss.log_loss(None, lists, log_proba=True)
+    assert logloss.evaluate_table({"lp": lists}, loglik="lp").log_loss == 2

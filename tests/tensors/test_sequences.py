@@ -184,3 +184,34 @@ def test_dask_shifts_within_each_text(texts):
         assert (summary.log_loss, summary.stderr) == close((right.log_loss, right.stderr), 1e-10)
     with pytest.raises(InputError, match="first axis"):
         logloss.log_loss(texts.labels[0], da.from_array(texts.logits[0], 3), **texts.options)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_mix_of_options_equals_the_rows_picked_out_by_hand(seed):
+    rng = np.random.default_rng(seed)
+    shape, classes = tuple(rng.integers(2, 5, rng.integers(2, 4)).tolist()), 5
+    truth, logits = rng.integers(classes, size=shape), rng.normal(size=(*shape, classes))
+    axis, shift = rng.integers(1, len(shape) + 1), bool(seed % 2)
+
+    def drawn(low, high):
+        return rng.integers(low, high, [size if rng.random() < 0.6 else 1 for size in shape])
+
+    per_row = {"sample_weight": drawn(1, 9) / 4, "count": drawn(1, 3), "mask": rng.random(shape) < 0.8}
+    per_row |= {"by": drawn(0, 2), "length": rng.integers(0, 5, shape)}
+    per_row["mask"][..., -1] = per_row["length"][..., -1] = 1
+    whole = {name: np.broadcast_to(given, shape) for name, given in per_row.items()}
+    kept = per_row["mask"] & (np.arange(shape[-1]) >= shift)
+    flat = {name: given[kept] for name, given in whole.items()}
+    values = np.roll(logits, int(shift), -2)[kept]
+    right = logloss.evaluate(truth[kept], values, logits=True, cluster=np.indices(shape)[0][kept], **flat)
+    weights = flat["sample_weight"] * flat["count"]
+    by_hand = weights @ -log_softmax(values, 1)[np.arange(len(values)), truth[kept]] / (weights @ flat["length"])
+    options, moved = {"logits": True, "axis": axis, "shift": shift}, np.moveaxis(logits, -1, axis)
+    tally = logloss.Tally(**options)
+    for item in np.s_[:1, 1:]:
+        tally.update(truth[item], moved[item], **{name: given[item] for name, given in whole.items()})
+    for summary in (logloss.evaluate(truth, moved, **options, **per_row), tally.summary()):
+        assert (summary.log_loss, summary.rows, summary.stderr) == close((by_hand, right.rows, right.stderr), 1e-9)
+        assert {key: group.log_loss for key, group in summary.groups.items()} == close(
+            {key: group.log_loss for key, group in right.groups.items()}
+        )

@@ -64,7 +64,7 @@ def _read_models(truth: Data | None, models: Sequence[Any], options: Options) ->
     values: list[Data] = []
     for model, y_proba in enumerate(models):
         with about_model(model):
-            data = read(y_proba)
+            data = read(y_proba) if truth is not None else _read_without_truth(y_proba)
             layouts.append((axes := find_axes(truth, data, options), data.shape))
             if axes.rows != (first := layouts[0][0].rows):
                 raise InputError(f"The rows have shape {axes.rows}, but those of the first model have shape {first}.")
@@ -78,6 +78,15 @@ def _read_models(truth: Data | None, models: Sequence[Any], options: Options) ->
             with about_rows(axes.rows):
                 values.append(_as_numbers(axes.columns_last(data), truth))
     return *layouts[0], tuple(values)
+
+
+def _read_without_truth(y_proba: Any) -> Data:
+    try:
+        return read(y_proba)
+    except InputError as error:
+        if error.row is not None:
+            error.fix = Fix("If each list is a text's tokens, make them a table's column, and name it with {loglik=}.")
+        raise
 
 
 def _as_numbers(data: Data, truth: Data | None) -> Data:
