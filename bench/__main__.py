@@ -13,7 +13,7 @@ TABLES = (
     "first_call",
     "files",
     "comparisons",
-    "tensors",
+    "streams",
     "sweep",
     "commands",
     "engines",
