@@ -70,7 +70,7 @@ class LaneCursor:
                 for index in range(together):
                     step = LaneStep(self, first) if masked else WholeStep(self, first + index * LANES)
                     for partial, term in zip(partials, terms(step), strict=True):
-                        added = partial.value + term
+                        added = code.fusable("fadd", partial.value, term)
                         partial.value = code.where(step.column == column, partial.value, added) if masked else added
             for total, partial in zip(totals, partials, strict=True):
                 total.add(partial.value)

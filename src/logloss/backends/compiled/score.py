@@ -61,7 +61,7 @@ def score(
     walk = choose_walk(values, scale)
     if (walk, formula.form) == ("tiled", "distribution") and truth.flags.c_contiguous and values.flags.c_contiguous:
         walk = "pooled" if weights is None and losses is None and formula.ignore is None else walk
-    run = _score_kernel(formula.form, scale, formula.soft, walk, eps >= LEAST_NORMAL_EPS)
+    run = _score_kernel(formula.form, scale, formula.soft, walk, eps >= LEAST_NORMAL_EPS, eps == 0)
     invalid, loss, loss_error, weight, weight_error, ignored, gap = run(
         truth, values, weights, eps, formula.slack, formula.ignore, losses, clipped, parts
     )
@@ -75,7 +75,9 @@ def mean(
     form: Form, logits: bool, truth: Array, values: Array, weights: Array | None, losses: Array | None
 ) -> float | None:
     scale: Scale = "logits" if logits else "probabilities"
-    run = _score_kernel(form, scale, False, "down" if form == "binary" else choose_walk(values, scale), not logits)
+    run = _score_kernel(
+        form, scale, False, "down" if form == "binary" else choose_walk(values, scale), not logits, logits
+    )
     clipped = None if losses is None else np.empty(len(losses), np.bool_)
     invalid, loss, loss_error, weight, weight_error, _, _ = run(
         truth, values, weights, 0.0 if logits else DEFAULT_EPS, SUM_SLACK, None, losses, clipped, None
@@ -85,13 +87,13 @@ def mean(
 
 
 @functools.cache
-def _score_kernel(form: Form, scale: Scale, soft: bool, walk: Walk, normal: bool) -> Kernel:
-    """The kernel for one kind of input, which returns what `RowLoop.write` does. `normal` is as in `Clip`."""
+def _score_kernel(form: Form, scale: Scale, soft: bool, walk: Walk, normal: bool, off: bool) -> Kernel:
+    """The kernel for one kind of input, which returns what `RowLoop.write` does. The last two are as in `Clip`."""
 
     def write(code: VectorCode, eps: Value, slack: Value, ignore: Value | None, *arrays: Any) -> tuple[Any, ...]:
         # A constant NaN equals no label, so LLVM drops all work for ignored rows.
         marker = code.full(math.nan if ignore is None else ignore)
-        rules = Rules(form, scale, soft, make_clip(code, code.full(eps), normal), slack, marker)
+        rules = Rules(form, scale, soft, make_clip(code, code.full(eps), normal, off), slack, marker)
         return RowLoop(code, rules, walk, Operands(*arrays), skips=form == "labelled" and ignore is not None).write()
 
     body = trace(write, (int, float, float, float, float, int, float))
@@ -101,4 +103,4 @@ def _score_kernel(form: Form, scale: Scale, soft: bool, walk: Walk, normal: bool
     ) -> Any:
         return body((eps, slack, ignore, truth, values, weights, losses, clipped, parts))
 
-    return kernel(score, form, scale, walk, *["soft"] * soft, *["normal"] * normal)
+    return kernel(score, form, scale, walk, *["soft"] * soft, *["normal"] * normal, *["unclipped"] * off)

@@ -21,17 +21,21 @@ def soft_label_and_probability(ops: Ops, truth: Vector, probability: Vector, cli
 
 
 def label_and_logit(ops: Ops, truth: Vector, logit: Vector, clip: Clip) -> tuple[Loss, Mask]:
-    against, largest = ops.where(truth == 1.0, -logit, logit), clip.ceiling - clip.floor
-    log_odds = ops.minimum(ops.maximum(against, 0.0), largest)
-    loss = Loss(against > largest, log_odds, odds=_odds_against(ops, abs(logit), clip))
-    return loss, _is_label(truth) & (logit == logit)
+    against = ops.where(truth == 1.0, -logit, logit)
+    return _from_logit(ops, logit, ops.maximum(against, 0.0), clip), _is_label(truth) & (logit == logit)
 
 
 def soft_label_and_logit(ops: Ops, truth: Vector, logit: Vector, clip: Clip) -> tuple[Loss, Mask]:
-    size, largest = abs(logit), clip.ceiling - clip.floor
-    best = Loss(size > largest, odds=_odds_against(ops, size, clip))
-    loss = _mix(ops, truth, logit > 0.0, best, ops.minimum(size, largest), clip)
-    return loss, _is_soft_label(truth) & (logit == logit)
+    worst = _from_logit(ops, logit, abs(logit), clip)
+    return _mix(ops, truth, logit > 0.0, worst, worst.offset, clip), _is_soft_label(truth) & (logit == logit)
+
+
+def _from_logit(ops: Ops, logit: Vector, log_odds: Vector, clip: Clip) -> Loss:
+    """The likelier side's loss, plus these log odds, after the clip."""
+    odds, largest = ops.exp(-abs(logit)), clip.ceiling - clip.floor
+    if clip.off:
+        return Loss(ops.full(False), log_odds, odds=odds)
+    return Loss(log_odds > largest, ops.minimum(log_odds, largest), odds=ops.maximum(odds, clip.eps / (1.0 - clip.eps)))
 
 
 def label_and_log_proba(ops: Ops, truth: Vector, log_proba: Vector, clip: Clip) -> tuple[Loss, Mask]:
@@ -71,8 +75,3 @@ def _mix(ops: Ops, truth: Vector, predicts_yes: Mask, best: Loss, log_odds: Vect
     """The likelier side's loss, plus the log odds for the truth's share on the other side. Nothing cancels."""
     missed = ops.where(predicts_yes, 1.0 - truth, truth)
     return best._replace(clipped=best.clipped & (missed > 0.0), offset=weigh(ops, missed, log_odds, clip.normal))
-
-
-def _odds_against(ops: Ops, size: Vector, clip: Clip) -> Vector:
-    """The clipped odds against a logit that is not negative."""
-    return ops.maximum(ops.exp(-size), clip.eps / (1.0 - clip.eps))

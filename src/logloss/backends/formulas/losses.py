@@ -26,11 +26,12 @@ class Clip(NamedTuple):
     floor: Vector  # This is the loss of 1 - eps.
     ceiling: Vector  # This is the loss of eps.
     normal: bool  # With eps at least LEAST_NORMAL_EPS, no probability is near underflow and no loss is infinite.
+    off: bool = False  # This promises that eps is 0.
 
 
-def make_clip(ops: Ops, eps: Vector, normal: bool) -> Clip:
+def make_clip(ops: Ops, eps: Vector, normal: bool, off: bool = False) -> Clip:
     high = 1.0 - eps
-    return Clip(eps, ops.neg_log(high, rounding_error(high, eps), True), ops.neg_log(eps, None, normal), normal)
+    return Clip(eps, ops.neg_log(high, rounding_error(high, eps), True), ops.neg_log(eps, None, normal), normal, off)
 
 
 def take_log(ops: Ops, loss: Loss, clip: Clip) -> Vector:

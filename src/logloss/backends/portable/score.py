@@ -53,7 +53,7 @@ def chunks_of(formula: Formula, values: Any) -> Iterator[tuple[ArrayCursor, Rule
 
 
 def _clip(ops: ArrayOps, eps: float) -> Clip:
-    return make_clip(ops, ops.convert(np.array(eps)), eps >= LEAST_NORMAL_EPS)
+    return make_clip(ops, ops.convert(np.array(eps)), eps >= LEAST_NORMAL_EPS, eps == 0)
 
 
 _host_clip = functools.lru_cache(maxsize=16)(functools.partial(_clip, HOST))

@@ -79,13 +79,19 @@ class VectorCode(Code):
         """a * b + c, rounded once."""
         return self.math("fma", a, b, c)
 
+    def fusable(self, instruction: str, a: Value, b: Value) -> Value:
+        """A product or a sum that LLVM may fuse with another that is marked so, and with no other."""
+        return Value(self, getattr(self.builder, instruction)(a.ir, b.ir, flags=("contract",)))
+
     def exp(self, x: Value) -> Value:
         """The result is exactly 0 from -709.1 down."""
         if not tables.IN_REGISTERS:
             r, rounded = self._reduce_exponent(x, _ROUND_AND_BIAS)
-            return self.fma(self._polynomial(_EXPM1, r), r, 1.0) * _power_of_two(rounded)
-        r, rounded = self._reduce_exponent(x, tables.ROUND_TO_EIGHTHS)
-        return self.fma(self._polynomial(_NARROW_EXPM1, r), r, 1.0) * tables.power_of_two(rounded)
+            series, power = self._polynomial(_EXPM1, r), _power_of_two(rounded)
+        else:
+            r, rounded = self._reduce_exponent(x, tables.ROUND_TO_EIGHTHS)
+            series, power = self._polynomial(_NARROW_EXPM1, r), tables.power_of_two(rounded)
+        return self.fusable("fmul", self.fma(series, r, 1.0), power)
 
     def expm1(self, x: Value) -> Value:
         r, rounded = self._reduce_exponent(x, _ROUND_AND_BIAS)

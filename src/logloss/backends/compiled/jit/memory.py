@@ -10,6 +10,7 @@ from numba.core import cgutils
 from logloss.backends.compiled.jit.tracing import DOUBLE, INT32, INTEGER, INTEGERS, LANES, Code, Traced, Value
 
 _CACHE_LINE, _BYTES_AHEAD, _ROWS_AHEAD = 64, 4096, LANES
+_MORE_BYTES_AHEAD = 12_288  # Summing short rows takes so little work that memory must be asked sooner.
 _READ_DATA_SOON = (0, 3, 1)
 
 
@@ -94,7 +95,7 @@ class Run:
 
     def load_short_row(self) -> Value:
         """As `load` with a padding of 0, but without a branch. The items must be adjacent, and lanes may be fewer."""
-        self._prefetch(self._buffer.strides[0] * _ROWS_AHEAD)
+        self._prefetch(_MORE_BYTES_AHEAD)
         return self._load_masked()
 
     def pick(self, columns: Value) -> Value:
