@@ -11,6 +11,7 @@ from logloss.backends.compiled.jit.tracing import DOUBLE, INT32, INTEGER, INTEGE
 
 _CACHE_LINE, _BYTES_AHEAD, _ROWS_AHEAD = 64, 4096, LANES
 _MORE_BYTES_AHEAD = 12_288  # Summing short rows takes so little work that memory must be asked sooner.
+_SHORT_COLUMN, _COLUMNS_AHEAD = 8 * _BYTES_AHEAD, 16
 _READ_DATA_SOON = (0, 3, 1)
 
 
@@ -77,7 +78,7 @@ class Run:
         """The items as doubles. Spare lanes get `padding` or, if that is None, the last item."""
 
         def at_once() -> Value:
-            self._prefetch(0)
+            self._prefetch(self._columns_ahead() if self._down_a_matrix else 0)
             return self._widen(self._buffer.read(self._first, self._vector))
 
         def in_part() -> Value:
@@ -170,6 +171,15 @@ class Run:
             value = builder.icmp_unsigned("!=", value, self._vector(None))
         convert = builder.sitofp if getattr(dtype, "signed", False) else builder.uitofp
         return Value(self._code, convert(value, doubles))
+
+    def _columns_ahead(self) -> Traced:
+        """Down short columns, what lies some way on is not read next. The same rows of a later column are."""
+        step = self._buffer.strides[1]
+        return (
+            self._code.where(step < _SHORT_COLUMN, step * _COLUMNS_AHEAD - _BYTES_AHEAD, 0)
+            if isinstance(step, Value)
+            else 0
+        )
 
     def _prefetch(self, offset: Traced) -> None:
         """Ask for a vector's worth of bytes, some way beyond `offset`."""
