@@ -124,6 +124,16 @@ def test_a_file_that_is_cut_short(database):
         assert "Cannot be read" in refusal(database)
 
 
+def test_a_duckdb_file_that_this_process_is_writing(tmp_path):
+    with duckdb.connect(path := tmp_path / "runs.duckdb") as connection:
+        connection.from_df(TABLE).create("scores")
+        settings = "SELECT current_setting('memory_limit'), current_setting('TimeZone')"
+        before = connection.execute("SET TimeZone = 'Asia/Tokyo'").execute(settings).fetchall()
+        assert loss(path) == loss(connection.execute("FROM scores")) == RIGHT
+        assert connection.execute(settings).fetchall() == before
+    assert loss(path, query="FROM runs.main.scores; -- all", truth_file=path, id="id") == RIGHT
+
+
 def test_an_adbc_cursor(tmp_path):
     with adbc_sqlite.connect(str(sqlite_file(tmp_path / "p.db"))) as connection, connection.cursor() as cursor:
         assert "on which a query has been run" in refusal(cursor)

@@ -111,6 +111,13 @@ class TestTruthFileByPosition:
         assert summary.log_loss == nats(*np.where(kept.churn, kept.p, 1 - kept.p))
         assert f"left out {len(N) - len(kept):,} rows" in summary.notes[-1].message
 
+    @pytest.mark.parametrize(("first", "spelling"), [(0.25, "%.18e"), (1.0, "%.18e"), (1.0, "%.1f"), (-2.5, "%.3f")])
+    def test_files_with_no_header_lose_no_row(self, first, spelling, tmp_path):
+        np.savetxt(tmp_path / "p.txt", [first, *P[1:]], spelling)
+        np.savetxt(tmp_path / "y.txt", Y, "%d")
+        assert "no header" in refusal(tmp_path / "p.txt", truth_file=tmp_path / "y.txt", logits=first < 0)
+        assert "y.txt was taken for a header" in refusal({"p": P}, truth_file=tmp_path / "y.txt")
+
     def test_parts_are_in_the_order_of_their_numbers(self, tmp_path):
         for number, part in enumerate(np.array_split(P, 12)):
             saved(tmp_path / f"part.{number}.parquet", {"p": part})

@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 
 from logloss.core.errors import Fix, InputError
-from logloss.sources.databases.query import Query
+from logloss.sources.databases.query import Query, identifier
 from logloss.sources.files.database import IN_UTC, Database, configuration, literal
 from logloss.sources.files.file import File
 
@@ -25,17 +25,25 @@ class DuckQuery(Query):
     )
 
     def __init__(self, file: File, database: Database, query: str | None) -> None:
-        self._path = file.on_disk().path
+        self._path, self._is_shared = file.on_disk().path, False
         super().__init__(file.name, database, query)
 
     @contextlib.contextmanager
     def connect(self) -> Iterator[Any]:
-        # The file is attached, since connecting to it would share the settings of the user's own connection.
-        with duckdb.connect(config=configuration(str(self._database.scratch_file()), self._database.threads)) as cursor:
-            cursor.execute(
-                f"{IN_UTC}; ATTACH {literal(str(self._path))} AS stored (TYPE duckdb, READ_ONLY); USE stored"
-            )
-            yield cursor
+        """The file is attached to a database of our own, unless this process has it open for writing."""
+        settings = configuration(str(self._database.scratch_file()), self._database.threads)
+        name = self._path.name.partition(".")[0]  # A query may use the name that DuckDB would give it.
+        name = identifier(f"{name}_db" if name.lower() in ("", "main", "memory", "system", "temp") else name)
+        with duckdb.connect(config=settings) as own, contextlib.ExitStack() as stack:
+            try:
+                cursor = own.execute(
+                    f"ATTACH {literal(str(self._path))} AS {name} (TYPE duckdb, READ_ONLY); USE {name}"
+                )
+            except duckdb.Error as error:
+                if "already attached" not in str(error):
+                    raise
+                cursor, self._is_shared = stack.enter_context(duckdb.connect(self._path)), True
+            yield cursor.execute(f"{IN_UTC}; BEGIN TRANSACTION READ ONLY")
 
     def describe(self, cursor: Any, query: str) -> pa.Schema:
         if [statement.type for statement in cursor.extract_statements(query)] != [duckdb.StatementType.SELECT]:
@@ -47,7 +55,7 @@ class DuckQuery(Query):
         """DuckDB keeps all the blocks that it has read until it meets its limit, so a plain scan is given a low one."""
         result = cursor.sql(sql)
         plan = "".join(text for _, text in cursor.execute(f"EXPLAIN (FORMAT json) {sql}").fetchall())
-        is_scan = all(map(_STREAMING.search, re.findall(r'"name": "([^"]*)"', plan)))
+        is_scan = not self._is_shared and all(map(_STREAMING.search, re.findall(r'"name": "([^"]*)"', plan)))
         if is_scan and not any(str(kind).endswith(("]", ")")) for kind in result.types):  # Lists may be of any size.
             most = _SCAN_MEMORY + _MEMORY_PER_COLUMN * (len(result.types) + 16) * self._database.threads
             cursor.execute(f"SET memory_limit = '{most} bytes'")

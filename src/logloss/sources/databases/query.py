@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from logloss.core.errors import Fix, InputError, Option, choose_one
 from logloss.sources.files.addresses import scrubbed, shown
 from logloss.sources.files.database import Database, reason
 from logloss.sources.files.part import Hints, Part, StoredRows
+
+_ENDING = re.compile(r";(?:[\s;]|--[^\n']*+)*+$")  # The query becomes a part of another statement.
 
 
 def identifier(name: str) -> str:
@@ -29,7 +32,7 @@ class Query(Part):
 
     def __init__(self, address: str, database: Database, query: str | None) -> None:
         self.name, self._address, self._database = shown(address), address, database
-        self._query = (query or self._only_table()).rstrip("; \t\r\n")
+        self._query = _ENDING.sub("", query or self._only_table())
         with self._session() as cursor:
             schema = self.describe(cursor, self._query)
         super().__init__(self.name, schema.names, schema.types)

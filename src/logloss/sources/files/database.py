@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
 MOST_THREADS = 8  # Each holds its own read buffers, so more would break the bound on memory.
-IN_UTC = "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
+IN_UTC = "SET SESSION TimeZone = 'UTC'; SET SESSION Calendar = 'gregorian'; SET enable_progress_bar = false"
 
 
 class QueryError(Exception):

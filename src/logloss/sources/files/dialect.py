@@ -17,7 +17,9 @@ from logloss.sources.files.part import LONGEST_LINE
 SEPARATORS = "\t;|,"  # A tie goes to the one least likely to be part of a value.
 MOST_TITLE_ROWS = 50
 
-_BELOW_ONE = re.compile(r"[-+]?0?[.,][0-9]*[1-9]")  # Such a number is hardly a column's name.
+# The first kind of number is hardly a column's name, and the second is none where all its neighbours are numbers too.
+_BELOW_ONE = re.compile(r"[-+]?(0?[.,][0-9]*[1-9]|[0-9][.,][0-9]*[eE]-)")
+_MEASURED = re.compile(r".*([.,][0-9]*[1-9]|[eE][-+]?[0-9])")
 _NOT_A_NAME = re.compile(r"#.*|na|n/a|nan|null|none|true|false|yes|no", re.IGNORECASE)
 
 
@@ -87,7 +89,9 @@ class Outline:
 
     @property
     def lacks_header(self) -> bool:
-        return any(_BELOW_ONE.match(cell) and is_number(cell) for cell in self.header.cells)
+        numbers = list(filter(is_number, cells := self.header.cells))
+        is_row = len(numbers) == len(cells) and (any(map(_MEASURED.match, cells)) or cells in (["0.0"], ["1.0"]))
+        return is_row or any(map(_BELOW_ONE.match, numbers))
 
     @property
     def usual_cells(self) -> int:

@@ -13,6 +13,7 @@ from logloss.core.phrases import listed
 from logloss.data.buffers import nulls, values
 from logloss.sources.files.arrays import from_numpy
 from logloss.sources.files.database import QueryError, reason
+from logloss.sources.files.numbers import is_number
 from logloss.sources.tables.fields import Field
 from logloss.sources.tables.stream import Counts, FieldRows, Numbering, as_array, batch_rows, read_table
 from logloss.sources.tables.table import Table
@@ -66,7 +67,13 @@ def _by_position(numberings: Sequence[Numbering], streams: Sequence[Iterator[Fie
         yield from (rows[:0] for rows in stream)
     if len({numbering.kept for numbering in numberings}) > 1:
         lengths = ", ".join(f"{numbering.table.name} has {numbering.kept:,}" for numbering in numberings)
-        raise InputError(f"The files differ in their numbers of rows: {lengths}.", Fix("Join them with {id=}."))
+        bare = [each.table.name for each in numberings if _has_numbers_for_names(each.table)]
+        fix = f"The first line of {bare[0]} was taken for a header: if it is a row, add one." if bare else ""
+        raise InputError(f"The files differ in their numbers of rows: {lengths}.", fix or Fix("Join them with {id=}."))
+
+
+def _has_numbers_for_names(table: Table) -> bool:
+    return not table.parts[0].in_memory and all(map(is_number, table.names))
 
 
 def _side_by_side(sides: Sequence[FieldRows]) -> FieldRows:
