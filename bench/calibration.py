@@ -69,7 +69,7 @@ def setting(draw, *arguments, **keywords):
 SETTINGS = {
     "30 rows": setting(independent, 30),
     "2,000 rows": setting(independent, 2000),
-    "200,000 rows": setting(independent, 200_000),
+    "100,000 rows": setting(independent, 100_000),
     "5,000 rows, 1% positives": setting(independent, 5000, shift=-5.0, spread=1.0),
     "2,000 weighted rows": setting(independent, 2000, weighted=True),
     "52 rows, each 100 times": setting(repeated, 52, 100),

@@ -13,6 +13,7 @@ from logloss.stats.intervals import LEAST_CLUSTERS
 MOST_CLUSTERS = 1024  # More are joined into so many. Those are independent too, and enough to estimate a variance.
 _DRAWS = 200
 _NORMAL_95 = 1.6448536269514722
+_MARGIN = 1.25  # How bands move together is estimated, and without this live forecasts raise 7.5% of false alarms.
 _BEYOND_DOUBT = 9.14  # One of two squared normal deviates passes this in 0.5% of samples.
 _RESOLUTION, _SIDE = 8, 96  # Residuals are summed in so many cells on each side of 0, which reach a logit of 40.
 _CELLS = 2 * _SIDE
@@ -157,7 +158,7 @@ class Residuals(NamedTuple):
         covariance = effects * scale * scale[:, None]
         together, apart = quantile_of_squares(covariance), quantile_of_squares(np.diag(covariance.diagonal()))
         floor = simulated_floor(bins, effects.diagonal()[band[cell]])
-        return floor + (together - apart) * max(floor / apart, float(0.5 / bins.weight.sum()))
+        return floor + _MARGIN * (together - apart) * max(floor / apart, float(0.5 / bins.weight.sum()))
 
 
 def _cells(logits: Array) -> Array:
