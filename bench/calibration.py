@@ -120,5 +120,5 @@ if __name__ == "__main__":
         print(f"| {name} | {' | '.join('' if share is None else f'{share:.1%}' for share in shares)} |", flush=True)
     print("\n| Rows | `error` | True shortfall | Noise floor |\n|---|---|---|---|")
     for rows, shift in ((200_000, 0.0), (10_000_000, 0.0), (10_000_000, -6.0)):
-        name = f"{rows:,}" + ", 0.7% positives" * (shift < 0)
+        name = f"{rows:,}" + ", 1% positives" * (shift < 0)
         print(f"| {name} | {' | '.join(f'{figure:.1e}' for figure in grid_error(rows, shift))} |")

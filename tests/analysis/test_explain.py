@@ -176,7 +176,7 @@ def test_digits():
     assert explain(Y, P, expected="2.430").matches[0].causes == ("swapped_columns",)
     assert not explain(Y, P, expected="0.1700").matches
     assert "too few digits" in str(explain(Y, P, expected=0.7))
-    assert "before the metric" in str(explain(Y, P, expected=0.918273645))
+    assert "were tried, alone and in pairs: shift, swapped_columns" in explain(Y, P, expected=0.918273645).verdict
     with pytest.raises(InputError, match="not a number"):
         explain(Y, P, expected="about one")
 

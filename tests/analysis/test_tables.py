@@ -77,7 +77,7 @@ def test_calibration(frame):
 
 
 def test_too_many_rows_to_hold(frame, monkeypatch):
-    monkeypatch.setattr("logloss.stats.sample.MOST_VALUES", 1999)
+    monkeypatch.setattr("logloss.explanation.subject.MOST_VALUES", 1999)
     with pytest.raises(InputError, match="holds the rows in memory"):
         explain_table(frame, proba="new")
 

@@ -1,5 +1,6 @@
 """Summarize, compare, explain and check the calibration of arrays."""
 
+import dataclasses
 import functools
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
@@ -16,7 +17,6 @@ from logloss.stats.calibration import Calibration, calibration_of
 from logloss.stats.comparing import Comparing, check_model_count
 from logloss.stats.comparison import Comparison
 from logloss.stats.evaluation import Evaluation
-from logloss.stats.sample import AllRows
 from logloss.stats.summary import Summary
 
 if TYPE_CHECKING:
@@ -107,11 +107,13 @@ def explain(y_true: Any, y_proba: Any, *, expected: Any = None, **options: Unpac
         ('sum',)
     """
     from logloss.explanation.explanation import explain_rows
+    from logloss.explanation.subject import AllRows, Arguments
 
     options, per_row = read_options(options)
     source = ArraySource(y_true, {ONE_MODEL: y_proba}, options, per_row)
     (summary,), rows = run(source, options, Evaluation, AllRows).results()
-    return explain_rows(rows, summary, expected, options)
+    rows = dataclasses.replace(rows, arguments=Arguments(y_true, y_proba, per_row), has_trials="trials" in per_row)
+    return explain_rows(rows, summary, expected)
 
 
 @backends.one_off()

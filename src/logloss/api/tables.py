@@ -16,7 +16,6 @@ from logloss.stats.calibration import Calibration, calibration_of
 from logloss.stats.comparing import check_model_count
 from logloss.stats.comparison import Comparison
 from logloss.stats.evaluation import Evaluation
-from logloss.stats.sample import AllRows
 from logloss.stats.summary import Summary
 
 if TYPE_CHECKING:
@@ -154,12 +153,14 @@ def explain_table(source: Any, *, expected: Any = None, **keywords: Unpack[Table
         ('base_2',)
     """
     from logloss.explanation.explanation import explain_rows
+    from logloss.explanation.subject import AllRows
 
     _refuse_groups(keywords, "An explanation")
     with open_source([source], keywords) as (tables, options):
         state = run(tables, options, Evaluation, AllRows)
         (summary,), rows = state.results()
-        return explain_rows(rows, with_source(summary, tables, state.spec), expected, options, first_row=1)
+        rows = dataclasses.replace(rows, has_trials=keywords.get("trials") is not None)
+        return explain_rows(rows, with_source(summary, tables, state.spec), expected, first_row=1)
 
 
 def calibration_table(source: Any, **keywords: Unpack[TableOptions]) -> Calibration:

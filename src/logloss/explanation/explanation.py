@@ -5,12 +5,15 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from logloss.core.options import Options
+import numpy as np
+
+from logloss.core.phrases import count
 from logloss.core.records import Finding, Record
 from logloss.explanation.calls import call_for, options_for
+from logloss.explanation.replay import Replay
 from logloss.explanation.search import Found, read_target, search
 from logloss.explanation.steps import Step, steps_of
-from logloss.stats.sample import HeldRows
+from logloss.explanation.subject import Subject
 from logloss.stats.summary import Summary
 
 _NOT_A_NUMBER = (
@@ -61,26 +64,31 @@ class Explanation(Record):
     columns: Mapping[str, Any] | None = None
 
 
-def explain_rows(held: HeldRows, summary: Summary, expected: Any, options: Options, first_row: int = 0) -> Explanation:
+def explain_rows(subject: Subject, summary: Summary, expected: Any, first_row: int = 0) -> Explanation:
     """The working of a summary's loss, and what yields `expected`. Rows are numbered from `first_row`."""
-    predictions = held.predictions
-    target = None if expected is None else read_target(expected, predictions)
-    if predictions.weights is not None:
-        options = {**options, "sample_weight": predictions.weights}
-    steps = steps_of(predictions, summary, lambda row: str(held.positions[row] + first_row))
+    target = None if expected is None else read_target(expected, subject.predictions)
+
+    def name_of(row: int) -> str:
+        position = subject.position_of(row)
+        if len(subject.shape) == 1:
+            return str(position + first_row)
+        return ", ".join(map(str, np.unravel_index(position, subject.shape)))
+
+    steps = steps_of(subject, summary, name_of)
     explanation = Explanation(summary.log_loss, tuple(steps), summary.notes, columns=summary.columns)
     if target is None:
         return explanation
     if math.isnan(target.value):
         return dataclasses.replace(explanation, verdict=_NOT_A_NUMBER)
-    found = search(predictions, summary.log_loss, target)
+    replay = Replay(subject, summary.baseline)
+    found = search(replay, subject, summary.log_loss, summary.baseline, target)
     matches = tuple(
         Match(
             match.codes,
             match.value,
             " ".join(cause.sentence for cause in match.causes) or "It is the same number.",
-            call_for(match.recipe, predictions, options, held.in_sequences),
-            options_for(match.recipe, predictions),
+            call_for(match.recipe, replay.subject_of(match.recipe)),
+            options_for(match.recipe, subject),
         )
         for match in found.matches
     )
@@ -101,12 +109,14 @@ def _verdict(found: Found, expected: str, ours: float, half_digit: float) -> str
     if found.matches:
         ways = "this way" if len(found.matches) == 1 else "any of these ways"
         return f"Our number is {ours!r}. {expected} comes about in {ways}:"
-    if found.coincidence:
+    if found.doubtful:
         return (
-            f"{expected} is not our {ours!r}, but it has too few digits to tell why: what fits it could be a "
-            "coincidence. Give more digits, as text if they end in zeros."
+            f"{expected} is not our {ours!r}, but it has too few digits to tell why: that "
+            f"{' + '.join(found.doubtful.codes)} fits it could be a coincidence. "
+            "Give more digits, as text if they end in zeros."
         )
     return (
-        f"Nothing that we know turns our {ours!r} into {expected}. The difference probably arises before the metric: "
-        "in other rows, another model or seed, dropout left on, or a penalty added to a training loss."
+        f"None of {count(found.calculations, 'calculation')} on these rows turns our {ours!r} into {expected}. "
+        f"These causes were tried, alone and in pairs: {', '.join(found.codes)}. "
+        "Next, check that both numbers come from the same rows and the same predictions, and compare each row's loss."
     )

@@ -4,102 +4,154 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from logloss.backends.interface import InvalidRow
 from logloss.core.conventions import CONVENTIONS
+from logloss.core.errors import InputError
 from logloss.core.tolerances import DEFAULT_EPS
-from logloss.data.blocks import Array, Blocks, Rows, converted, slices
+from logloss.data.blocks import Array, Blocks, Rows, converted, each_block, slices
 from logloss.data.predictions import Predictions, one_hot
-from logloss.explanation.causes import Recipe
+from logloss.explanation.averages import Averages
+from logloss.explanation.estimates import Estimates
+from logloss.explanation.recipes import HALF_BITS, Batches, ByClass, Reading, Recipe
+from logloss.explanation.subject import WIDE, Subject
 from logloss.scoring.losses import each_loss, probabilities_of
 
+HALFWAY = {"probabilities": 0.5, "scores": 0.5, "logits": 0.0, "log_proba": math.log(0.5)}
+_OURS = Recipe()
+_KEPT_ROWS = 2**16  # Up to so many rows, every recipe's losses are kept. Past that, only the latest one's are.
 
-def _weighted(losses: Array, weights: Array | None) -> Array:
-    return losses if weights is None else np.where(weights == 0, 0.0, losses * weights)
+
+class Result(NamedTuple):
+    """A number, and how far the recipe's own may be from it."""
+
+    value: float
+    slack: float = 0.0
 
 
 class Replay:
-    """Follows recipes on predictions that are in memory and have no wholly ignored rows."""
+    """Follows recipes. It is quickest if those that share their rows' losses come together."""
 
-    def __init__(self, predictions: Predictions) -> None:
-        self.predictions = predictions
-        self._latest: Recipe | None = None
-        self._kept: dict[Recipe, Array] = {}
-        self._reordered: tuple[tuple[int, ...], Rows] | None = None
-        self._totals: dict[Recipe, float] = {}
-        self._weights = None if predictions.weights is None else predictions.weights[:].astype(np.float64)
-        self.weight = len(predictions) if self._weights is None else float(self._weights.sum())
+    def __init__(self, subject: Subject, baseline: float) -> None:
+        self._subject, self._baseline = subject, baseline
+        self._readings: dict[tuple[Reading | None, str | None], _Rows | None] = {}
+        self._means: dict[tuple[object, ...], Result] = {}
+
+    def subject_of(self, recipe: Recipe) -> Subject:
+        """The rows as a recipe that could be followed reads them."""
+        rows = self._rows(recipe)
+        assert rows is not None
+        return rows.subject
 
     def value(self, recipe: Recipe) -> float:
-        """NaN if the recipe cannot be followed. Quickest if recipes that share their rows' losses come together."""
-        try:
-            with np.errstate(all="ignore"):
-                return self._average(recipe) * recipe.unit
-        except InvalidRow:
-            return math.nan
+        """NaN if the recipe cannot be followed."""
+        return recipe.shown(self._mean(recipe, roughly=False).value, self._baseline)
 
-    def _average(self, recipe: Recipe) -> float:
-        weights = self._weights if recipe.weighted else None
-        if recipe.average in ("mean", "sum", "over rows"):
-            loss = self._total(recipe.of_rows._replace(weighted=weights is not None))
-            by_rows = (
-                recipe.average == "over rows"
-                or weights is None
-                or self._with_guard(self.predictions, recipe).divides_by_rows
-            )
-            return loss if recipe.average == "sum" else loss / (len(self.predictions) if by_rows else self.weight)
-        if self._latest != recipe.of_rows:
-            self._losses, self._latest = self._row_losses(recipe.of_rows), recipe.of_rows
-            self.__dict__.pop("_from_the_end", None)
-        if recipe.average == "over classes":
-            labels = self.predictions.truth[:].astype(np.intp)
-            weight = np.bincount(labels, weights)
-            return float(np.mean((np.bincount(labels, _weighted(self._losses, weights)) / weight)[weight != 0]))
-        return self._mean_of_batch_means(int(recipe.average), weights)
+    def estimate(self, recipe: Recipe) -> Result:
+        """The value itself, unless that would be slow."""
+        mean, slack = self._mean(recipe, roughly=True)
+        value = recipe.shown(mean, self._baseline)
+        return Result(value, slack and abs(recipe.shown(mean + slack, self._baseline) - value))
+
+    def _mean(self, recipe: Recipe, roughly: bool) -> Result:
+        if (mean := self._means.get(key := (recipe[:10], roughly))) is None:
+            rows = self._rows(recipe)
+            with np.errstate(all="ignore"):
+                mean = self._means[key] = Result(math.nan) if rows is None else rows.mean(recipe, roughly)
+        return mean
+
+    def _rows(self, recipe: Recipe) -> "_Rows | None":
+        if (key := (recipe.reading, recipe.without)) not in self._readings:
+            try:
+                subject = recipe.reading.subject() if recipe.reading else self._subject
+                self._readings[key] = _Rows(subject.without(recipe.without) if recipe.without else subject)
+            except InputError:
+                self._readings[key] = None
+        return self._readings[key]
+
+
+class _Rows:
+    """One reading of the rows, and their losses under each recipe."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self.predictions = subject, subject.predictions
+        self._averages: dict[tuple[Recipe, bool], tuple[Averages | None, float]] = {}
+        self._sums: dict[tuple[Recipe, bool], tuple[float, float]] = {}
+        self._kept: dict[Recipe, Array] = {}
+        self._invalid: set[Recipe] = set()
+        self._reordered: tuple[tuple[int, ...], Rows] | None = None
+
+    def mean(self, recipe: Recipe, roughly: bool) -> Result:
+        of_rows, average = Recipe(None, None, *recipe[2:9]), recipe.average
+        key = of_rows, roughly and of_rows != _OURS and self._estimates is not None
+        if isinstance(average, Batches | ByClass):
+            averages, slack = self._averages_of(*key)
+            if averages is None or self.predictions.lengths is not None:
+                return Result(math.nan)
+            mean = averages.of_batches(average) if isinstance(average, Batches) else averages.by_class(average)
+            if isinstance(average, Batches) and average.of_perplexities and mean > math.e:
+                slack *= 2 * math.log(mean)
+        else:
+            if key not in self._sums:
+                averages, slack = self._averages_of(*key)
+                self._sums[key] = averages.sum if averages else math.nan, slack
+            loss, slack = self._sums[key]
+            divisor = average.number if average else self.subject.divisor(recipe.like, recipe.formula != "true class")
+            mean = loss / (divisor or math.nan)
+        return Result(mean, slack and slack * abs(mean))
 
     @functools.cached_property
-    def _from_the_end(self) -> tuple[Array, Array]:
-        """The sums of the last 0, 1, 2... rows' weighted losses, and of their weights."""
-        weights = np.ones(0) if self._weights is None else self._weights
-        loss, weight = (
-            np.concatenate([[0.0], np.cumsum(x[::-1])]) for x in (_weighted(self._losses, self._weights), weights)
-        )
-        return loss, weight
+    def _estimates(self) -> Estimates | None:
+        return Estimates.of(self.subject)
 
-    def _mean_of_batch_means(self, size: int, weights: Array | None) -> float:
-        count = len(self.predictions)
-        if self._weights is None:  # the full batches' means add up to their rows' sum over the size
-            loss, last = self._from_the_end[0], count % size
-            return float(((loss[-1] - loss[last]) / size + loss[last] / last) / (count // size + 1))
-        edges = np.append(np.arange(count, 0, -size), 0)
-        if weights is None:
-            return float(np.mean(np.add.reduceat(self._losses, count - edges[:-1]) / -np.diff(edges)))
-        loss, weight = self._from_the_end
-        return float(np.mean(np.diff(loss[edges]) / np.diff(weight[edges])))
-
-    def _total(self, recipe: Recipe) -> float:
-        if recipe not in self._totals:
-            losses = self._row_losses(recipe.of_rows)
-            self._totals[recipe] = float(_weighted(losses, self._weights if recipe.weighted else None).sum())
-        return self._totals[recipe]
+    def _averages_of(self, recipe: Recipe, roughly: bool) -> tuple[Averages | None, float]:
+        if (recipe, roughly) not in self._averages:
+            estimate = self._estimates.of_rows(recipe) if roughly and self._estimates else None
+            try:
+                losses, slack = estimate or (self._row_losses(recipe), 0.0)
+            except InvalidRow:
+                losses, slack = None, 0.0
+            if len(self.predictions) > _KEPT_ROWS:
+                self._averages.clear()
+            self._averages[recipe, roughly] = None if losses is None else Averages(self.subject, losses), slack
+        return self._averages[recipe, roughly]
 
     def _row_losses(self, recipe: Recipe) -> Array:
         """Kept for each tool, whose habits are slow, and for the latest unclipped recipe, which any clip can use."""
-        one_term = self.predictions.has_labels and recipe.formula == "true class"
-        if recipe.eps and one_term:
+        if recipe == _OURS or recipe == Recipe(eps=self.predictions.eps):
+            return self.subject.own_losses
+        convention = self.predictions.convention  # A tool may do more with its clip than cap the true class's loss.
+        if recipe.smoothing:
+            return (1 - recipe.smoothing) * self.subject.own_losses + recipe.smoothing * self._uniform_losses
+        if recipe.eps and self.predictions.has_labels and recipe.formula == "true class" and not convention:
             return np.clip(self._row_losses(recipe._replace(eps=0.0)), -math.log1p(-recipe.eps), -math.log(recipe.eps))
         if recipe in self._kept:
             return self._kept[recipe]
+        if (values := Recipe(values=recipe.values)) in self._invalid and recipe.like is None:
+            raise InvalidRow(0)
         predictions, factor = self._prepared(recipe)
-        losses = each_loss(predictions)
+        try:
+            losses = self.subject.losses(0.0) if recipe == Recipe(eps=0.0) else each_loss(predictions)
+        except InvalidRow:
+            self._invalid |= {values} if recipe._replace(eps=None) == values else set()
+            raise
         losses *= factor
         if recipe.eps == 0 or (recipe.like and recipe == Recipe(like=recipe.like)):
-            self._kept = {kept: rows for kept, rows in self._kept.items() if kept.like or recipe.like} | {
-                recipe: losses
-            }
+            self._kept = {kept: rows for kept, rows in self._kept.items() if kept.like or recipe.like}
+            self._kept[recipe] = losses
         return losses
+
+    @functools.cached_property
+    def _uniform_losses(self) -> Array:
+        """Were the truth spread evenly. A loss is linear in the truth, so these give any smoothing's."""
+        predictions = self.predictions
+        if predictions.form in ("binary", "multilabel"):
+            return each_loss(replace(predictions, truth=np.broadcast_to(0.5, predictions.values.shape), soft=True))
+        truth = np.broadcast_to(1 / predictions.width, predictions.values.shape)
+        return each_loss(replace(predictions, truth=truth, form="distribution"))
 
     def _prepared(self, recipe: Recipe) -> tuple[Predictions, float]:
         """A batch whose rows' losses, times the factor, are the recipe's."""
@@ -125,11 +177,14 @@ class Replay:
 
     def _with_values(self, recipe: Recipe) -> Predictions:
         predictions = self.predictions
-        plain = replace(
-            predictions,
-            scale="probabilities",
-            eps=predictions.eps if predictions.scale != "logits" or predictions.eps else DEFAULT_EPS,
-        )
+        is_logarithm = predictions.scale in ("logits", "log_proba")
+        plain = replace(predictions, scale="probabilities", eps=predictions.eps or DEFAULT_EPS * is_logarithm)
+        if recipe.values in HALF_BITS:
+            rounded = converted(predictions.values, functools.partial(_rounded, name=recipe.values))
+            return replace(predictions, values=rounded)
+        if odds := recipe.odds:
+            column = self.subject.positive
+            return replace(plain, values=converted(self._probabilities, lambda p: _with_odds(p, odds, column)))
         if recipe.values == "as probabilities":
             return plain
         if recipe.values == "hard":
@@ -182,19 +237,20 @@ class Replay:
     def _probabilities(self) -> Rows:
         if self.predictions.scale == "probabilities":
             return self.predictions.values
-        return np.concatenate(
-            [
-                probabilities_of(self.predictions.part(rows))
-                for rows in slices(len(self.predictions), self.predictions.width)
-            ]
-        )
+        if self.predictions.width > WIDE:
+            return self._lazily(self.predictions, probabilities_of)
+        blocks = slices(len(self.predictions), self.predictions.width)
+        return np.concatenate([probabilities_of(self.predictions.part(rows)) for rows in blocks])
 
     @functools.cached_property
-    def _hard_labels(self) -> Array:
-        values = self.predictions.values[:]
-        if self.predictions.form in ("binary", "multilabel"):
-            return values > (0.0 if self.predictions.scale == "logits" else 0.5)
-        return one_hot(values.argmax(axis=1), self.predictions.width)
+    def _hard_labels(self) -> Rows:
+        predictions = self.predictions
+        if predictions.form in ("binary", "multilabel"):
+            hard: Array = predictions.values[:] > HALFWAY[predictions.scale]
+            return hard
+        labels = np.concatenate([block.argmax(axis=1) for block in each_block(predictions.values)])
+        hard_rows = Blocks(predictions.values.shape, np.bool_, lambda rows: one_hot(labels[rows], predictions.width))
+        return hard_rows if predictions.width > WIDE else hard_rows[:]
 
     @functools.cached_property
     def _sorted_order(self) -> tuple[int, ...] | None:
@@ -204,3 +260,22 @@ class Replay:
             return None
         order = tuple(np.argsort(sorted(range(len(names)), key=names.__getitem__)).tolist())  # type: ignore[arg-type]
         return None if order == tuple(range(len(names))) else order
+
+
+def _rounded(values: Array, name: str) -> Array:
+    """To the nearest number of a 16-bit type. bfloat16 has the range of float32, so only its digits matter."""
+    if name == "float16":
+        return values.astype(np.float16).astype(np.float32)
+    fractions, exponents = np.frexp(values)
+    rounded: Array = np.ldexp(np.round(fractions * 2 ** HALF_BITS[name]), exponents - HALF_BITS[name])
+    return rounded
+
+
+def _with_odds(chances: Array, factor: float, positive: int) -> Array:
+    chances = chances.astype(np.float64)
+    if chances.ndim == 1:
+        moved: Array = factor * chances / (factor * chances + 1 - chances)
+        return moved
+    chances[:, positive] *= factor
+    chances /= chances.sum(axis=1, keepdims=True)
+    return chances

@@ -12,14 +12,18 @@ from logloss.core.conventions import CONVENTIONS
 from logloss.core.errors import Fix, InputError
 from logloss.data.blocks import Array
 from logloss.data.predictions import Predictions
-from logloss.explanation.causes import Cause, Recipe, causes_for, swap, together
+from logloss.explanation.causes import causes_for, other_divisor, swap
+from logloss.explanation.recipes import Cause, Divisor, Recipe, together
 from logloss.explanation.replay import Replay
+from logloss.explanation.subject import Subject
 from logloss.scoring.losses import total
 from logloss.stats.orders import MOST_CLASSES, cost_matrix
 
 _FLOAT32_EPSILON = 2.0**-23
-_MOST_CHANCE = 0.02  # that an unrelated number would fit as well
-_EVERY_ORDER_UP_TO, _EVERY_PAIR_UP_TO = 7, 64  # classes
+_MOST_CHANCE = 0.015  # An unrelated number would fit as well so often. With a free divisor's, that stays under 2%.
+_MOST_DIVISOR_CHANCE = 0.0015  # This is for each unit in which a divisor is solved for.
+_EVERY_ORDER_UP_TO, _EVERY_PAIR_UP_TO = 7, 64  # These count classes.
+_SCALINGS = ("sum", "base_2", "base_10", "negated")
 
 
 class Target(NamedTuple):
@@ -36,10 +40,17 @@ class Target(NamedTuple):
     def distance(self, value: float) -> float:
         return 0.0 if value == self.value else abs(value - self.value)
 
+    def closeness(self, value: float, float32: bool = False) -> float:
+        """How well a value fits. It may be far within the tolerance, which has to allow for careless arithmetic."""
+        rounding = abs(self.value) * (_FLOAT32_EPSILON if self.float32 or float32 else 1e-14)
+        return min(self.tolerance(float32), max(self.half_digit, 4 * self.distance(value), rounding))
+
 
 def read_target(expected: Any, predictions: Predictions) -> Target:
     try:
         given = expected if isinstance(expected, str | np.generic) or not hasattr(expected, "item") else expected.item()
+        is_half = getattr(getattr(expected, "dtype", None), "itemsize", 0) == 2 and "float" in str(expected.dtype)
+        given = f"{float(given):.16e}" if is_half else given  # Such a number is exact, however few digits it prints.
         written = decimal.Decimal(str(given).strip().replace("\N{MINUS SIGN}", "-"))
         value = float(written)
     except (decimal.InvalidOperation, ValueError, RuntimeError):
@@ -63,26 +74,42 @@ class Candidate(NamedTuple):
 
 
 class Found(NamedTuple):
+    """What a search came to.
+
+    Attributes:
+        matches: The fewest causes that give the number.
+        doubtful: Failing those, the first that fit it, though with too few digits to be believed.
+        codes, calculations: The causes that were tried, and the number of recipes.
+    """
+
     matches: list[Candidate]
-    coincidence: bool  # something fitted, but with too few digits to believe it
+    doubtful: Candidate | None = None
+    codes: Sequence[str] = ()
+    calculations: int = 0
 
 
-def search(predictions: Predictions, ours: float, target: Target) -> Found:
+def search(replay: Replay, subject: Subject, ours: float, baseline: float, target: Target) -> Found:
     """Go from likelier explanations to less likely ones, and stop at the first that hold."""
     if target.distance(ours) <= target.tolerance():
-        return Found([Candidate((), Recipe(), ours)], False)
-    tried: list[float] = []
-    coincidence = False
-    for candidates in _Rounds(predictions, ours, target):
-        tried += [candidate.value for candidate in candidates]
-        fits = [c for c in candidates if target.distance(c.value) <= _tolerance(c, target)]
-        matches = [c for c in fits if _chance(c, candidates, np.array(tried), target) <= _MOST_CHANCE]
+        return Found([Candidate((), Recipe(), ours)])
+    rounds, tried, doubtful = _Rounds(replay, subject, ours, baseline, target), np.empty(0), None
+    for candidates in rounds:
+        values = np.array([candidate.value for candidate in candidates])
+        tried = np.append(tried, values[~np.isnan(values)])
+        with np.errstate(invalid="ignore"):
+            near = (values == target.value) | (np.abs(values - target.value) <= target.tolerance(float32=True))
+        fits = [c for c in itertools.compress(candidates, near) if _fits(c, target)]
+        matches = [c for c in fits if _chance(c, candidates, tried, ours, target) <= _MOST_CHANCE]
         if matches:
             # Differences in the last bits say nothing, so there the order of the causes stands.
             matches.sort(key=lambda c: max(target.distance(c.value), target.half_digit, 1e-14 * abs(target.value)))
-            return Found(_first_of_each(matches), False)
-        coincidence |= bool(fits)
-    return Found([], coincidence)
+            if any("shift" in match.codes for match in matches):  # Where labels take turns, a shift looks like a swap.
+                matches = [match for match in matches if "swapped_columns" not in match.codes]
+            return Found(_first_of_each(matches))
+        doubtful = doubtful or next(iter(fits), None)
+    if matches := [c for c in rounds.other_divisors() if _fits(c, target) and _is_telling(c, target)]:
+        return Found(matches[:1])
+    return Found([], doubtful, rounds.codes, len(tried))
 
 
 def _first_of_each(matches: Sequence[Candidate]) -> list[Candidate]:
@@ -92,76 +119,119 @@ def _first_of_each(matches: Sequence[Candidate]) -> list[Candidate]:
     return list(first.values())
 
 
-def _tolerance(candidate: Candidate, target: Target) -> float:
-    return target.tolerance(candidate.recipe.like is not None and CONVENTIONS[candidate.recipe.like].float32)
+def _recipe_of(causes: Sequence[Cause]) -> Recipe:
+    return Recipe(**{field: value for cause in causes for field, value in cause.change.items()})
 
 
-def _chance(fit: Candidate, peers: Sequence[Candidate], tried: Array, target: Target) -> float:
-    """How likely an unrelated number is to fit this well: the share of its surroundings that candidates cover."""
-    tolerance, reach = _tolerance(fit, target), abs(target.value) / 2
-    if math.isinf(target.value) or reach == 0:
-        return 0.0 if fit.value == target.value or tolerance < 1e-6 else 1.0
-    near = tried[np.abs(tried - target.value) <= max(reach, tolerance)]
-    chance = len(np.unique(np.round((near - fit.value) / (2 * tolerance)))) * tolerance / reach
+def _in_float32(candidate: Candidate) -> bool:
+    return candidate.recipe.like is not None and CONVENTIONS[candidate.recipe.like].float32
+
+
+def _fits(candidate: Candidate, target: Target) -> bool:
+    return target.distance(candidate.value) <= target.tolerance(_in_float32(candidate))
+
+
+def _chance(fit: Candidate, peers: Sequence[Candidate], tried: Array, ours: float, target: Target) -> float:
+    """How likely an unrelated number is to fit this well: the share of its surroundings that candidates cover.
+
+    A number from other rows or another seed lies close to ours, as many candidates do, so its surroundings are narrow.
+    """
+    if math.isinf(target.value) or target.value == 0:
+        return 0.0 if fit.value == target.value or target.tolerance() < 1e-6 else 1.0
+    width, reach = target.closeness(fit.value, _in_float32(fit)), min(abs(target.value) / 2, 2 * target.distance(ours))
+    near = tried[np.abs(tried - target.value) <= max(reach, width)]
+    chance = len(np.unique(np.round((near - fit.value) / (2 * width)))) * width / reach
     # One cause with many settings, such as every batch size, can crowd a narrow range.
     family = np.sort([target.distance(peer.value) for peer in peers if peer.codes == fit.codes])
-    family = np.unique(np.round(family[np.isfinite(family)] / tolerance))
-    return max([chance, *(rank / family[rank] for rank in range(3, min(len(family), 10)))])
+    family = np.unique(np.round(family[np.isfinite(family)] / width))
+    return float(max([chance, *(rank / family[rank] for rank in range(3, min(len(family), 10)))]))
+
+
+def _is_telling(fit: Candidate, target: Target) -> bool:
+    """Some whole divisor comes near any number, so it counts only if it fits far better than its neighbours."""
+    assert isinstance(fit.recipe.average, Divisor)
+    gap = abs(fit.value) * (math.log(fit.value) if fit.recipe.unit == "perplexity" else 1) / fit.recipe.average.number
+    return 2 * max(target.half_digit, target.distance(fit.value)) <= _MOST_DIVISOR_CHANCE * gap
 
 
 class _Rounds:
     """Candidates in rounds: one cause, then one unusual cause, then the same in pairs."""
 
-    def __init__(self, predictions: Predictions, ours: float, target: Target) -> None:
-        self._predictions, self._ours, self._target, self._replay = predictions, ours, target, Replay(predictions)
-        self._gap = total(predictions).gap
-        can_swap = predictions.form != "multilabel" and predictions.width <= MOST_CLASSES
+    def __init__(self, replay: Replay, subject: Subject, ours: float, baseline: float, target: Target) -> None:
+        self._replay, self._subject, self._ours, self._target = replay, subject, ours, target
+        self._predictions = predictions = subject.predictions
+        self._gap = total(predictions).gap if predictions.scale == "probabilities" else 0.0
+        can_swap = predictions.form != "multilabel" and predictions.width <= MOST_CLASSES and subject.batch.has_truth
         self._costs = cost_matrix(predictions) if can_swap else None
+        self._causes = list(causes_for(subject, self._costs, ours, baseline))
+        self._worth: dict[Recipe, bool] = {}
+
+    @property
+    def codes(self) -> list[str]:
+        return list(dict.fromkeys([*(cause.code.partition(":")[0] for cause in self._causes), "other_divisor"]))
+
+    def _usual(self, *codes: str) -> list[Cause]:
+        return [cause for cause in self._causes if not cause.unusual and (not codes or cause.code in codes)]
 
     def __iter__(self) -> Iterator[list[Candidate]]:
-        causes = list(causes_for(self._predictions, self._costs))
-        usual, unusual = ([cause for cause in causes if cause.unusual is flag] for flag in (False, True))
+        usual, unusual = self._usual(), [cause for cause in self._causes if cause.unusual]
         yield self._tried([(cause,) for cause in usual])
         yield self._tried([(cause,) for cause in unusual]) + self._every_order(())
         yield self._tried(list(itertools.combinations(usual, 2)))
-        scalings = [cause for cause in usual if cause.code in ("sum", "base_2", "base_10", "negated")]
-        yield self._tried(list(itertools.product(unusual, scalings))) + [
-            candidate for scaling in scalings for candidate in self._every_order((scaling,))
+        yield self._tried(list(itertools.product(unusual, self._usual(*_SCALINGS, "perplexity")))) + [
+            candidate for scaling in self._usual(*_SCALINGS) for candidate in self._every_order((scaling,))
         ]
 
+    def other_divisors(self) -> Iterator[Candidate]:
+        """In nats, in bits and as a perplexity, the whole divisor that comes closest."""
+        loss = self._replay.value(Recipe(average=Divisor(1)))
+        for units in ((), *((cause,) for cause in self._usual("base_2", "perplexity"))):
+            mean = _recipe_of(units).mean_of(self._target.value)
+            if mean > 0 and 1.5 < loss / mean < 2**53:
+                yield from self._tried([(other_divisor(round(loss / mean), self._subject), *units)])
+
     def _tried(self, combinations: list[tuple[Cause, ...]]) -> list[Candidate]:
-        by_rows: dict[Recipe, list[tuple[int, tuple[Cause, ...], Recipe]]] = {}
+        by_rows: dict[tuple[Any, ...], list[tuple[int, tuple[Cause, ...], Recipe]]] = {}
         for position, causes in enumerate(combinations):
-            if (recipe := together(*causes)) is not None and self._is_worth_trying(causes, recipe):
-                by_rows.setdefault(recipe.of_rows, []).append((position, causes, recipe))
+            if (recipe := together(*causes)) is not None and (len(causes) == 1 or self._is_worth_trying(recipe)):
+                by_rows.setdefault(recipe[:9], []).append((position, causes, recipe))
         found = {
-            position: Candidate(causes, recipe, self._replay.value(recipe))
+            position: Candidate(causes, recipe, self._value(recipe))
             for group in by_rows.values()
             for position, causes, recipe in group
         }
         return [found[position] for position in sorted(found)]
 
-    def _is_worth_trying(self, causes: tuple[Cause, ...], recipe: Recipe) -> bool:
+    def _value(self, recipe: Recipe) -> float:
+        """An estimate serves for a recipe that cannot fit."""
+        value, slack = self._replay.estimate(recipe)
+        could_fit = slack and self._target.distance(value) <= slack + self._target.tolerance(float32=True)
+        return self._replay.value(recipe) if could_fit else value
+
+    def _is_worth_trying(self, recipe: Recipe) -> bool:
         """Skip a second cause that changes nothing, and a tool's slow habits where its clip alone is far off."""
-        guard = recipe.eps is not None or recipe.like is not None
-        if len(causes) == 1 or not guard:
+        if recipe.eps is None and recipe.like is None:
             return True
-        unguarded = recipe.of_rows._replace(eps=None, like=None)
+        if (of_rows := recipe.of_rows) not in self._worth:
+            self._worth[of_rows] = self._guard_matters(of_rows)
+        return self._worth[of_rows]
+
+    def _guard_matters(self, recipe: Recipe) -> bool:
+        def value(recipe: Recipe) -> float:
+            return self._replay.estimate(recipe).value
+
+        unguarded = recipe._replace(eps=None, like=None)
         if unguarded == Recipe():
-            return self._replay.value(recipe.of_rows) != self._ours
+            return not math.isclose(value(recipe), value(unguarded), rel_tol=1e-13)
         if recipe.like is None:
             # A small clip changes nothing if a larger one does not.
-            tighter = [
-                unguarded._replace(eps=eps)
-                for eps in (1e-9, 1e-6, 1e-3)
-                if eps >= max(recipe.eps or 0, self._predictions.eps)
-            ]
-            return all(self._replay.value(clip) != self._replay.value(unguarded) for clip in tighter[:1])
+            tighter = [eps for eps in (1e-9, 1e-6, 1e-3) if eps >= max(recipe.eps or 0, self._predictions.eps)]
+            return all(value(unguarded._replace(eps=eps)) != value(unguarded) for eps in tighter[:1])
         floor = CONVENTIONS[recipe.like].eps(self._predictions.epsilon, self._predictions.form != "labelled")
-        clipped, well_clipped = (self._replay.value(unguarded._replace(eps=eps)) for eps in (floor, 1e-3))
+        clipped, well_clipped = (value(unguarded._replace(eps=eps)) for eps in (floor, 1e-3))
         # Habits other than the clip move a loss by a row's gap from 1, or act on probabilities close to 0.
         margin = 2e-4 + 2 * self._gap + abs(clipped - well_clipped) / 2
-        scales = (1.0, self._replay.weight / len(self._predictions))
+        scales = (1.0, self._subject.weight / self._subject.counted_rows)
         return math.isinf(clipped) or any(self._target.distance(clipped * scale) <= margin * scale for scale in scales)
 
     def _every_order(self, scaling: tuple[Cause, ...]) -> list[Candidate]:
@@ -174,9 +244,8 @@ class _Rounds:
         else:
             pairs = itertools.combinations(same, 2)
             orders = [tuple(np.where(same == a, b, np.where(same == b, a, same)).tolist()) for a, b in pairs]
-        factor = self._replay.value(together(*scaling) or Recipe()) / (
-            self._replay.value(Recipe(average="sum")) or math.nan
-        )
+        scaled, summed = _recipe_of(scaling), Recipe(average=Divisor(1))
+        factor = self._replay.value(scaled) / (self._replay.value(summed) or math.nan)
         values = self._costs[same, np.array(orders)].sum(axis=1) * factor
         combinations = [(swap(order, self._predictions), *scaling) for order in orders]
-        return [Candidate(c, together(*c) or Recipe(), v) for c, v in zip(combinations, values.tolist(), strict=True)]
+        return [Candidate(c, _recipe_of(c), v) for c, v in zip(combinations, values.tolist(), strict=True)]

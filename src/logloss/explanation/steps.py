@@ -1,6 +1,7 @@
 """The working of a log loss, on the user's own rows."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -9,7 +10,8 @@ from logloss.core.phrases import count, label, number, percent
 from logloss.core.records import Record
 from logloss.data.blocks import Array
 from logloss.data.predictions import Predictions
-from logloss.scoring.losses import each_loss, probabilities_of, total
+from logloss.explanation.subject import Subject
+from logloss.scoring.losses import probabilities_of
 from logloss.stats.costliest import costliest, row_costs, row_details
 from logloss.stats.summary import Summary
 
@@ -26,8 +28,9 @@ class Step(Record):
     rows: tuple[tuple[str, ...], ...] = ()
 
 
-def steps_of(predictions: Predictions, summary: Summary, name_of: Callable[[int], str]) -> Iterator[Step]:
-    """No row may be wholly ignored, and `name_of` says what each is called."""
+def steps_of(subject: Subject, summary: Summary, name_of: Callable[[int], str]) -> Iterator[Step]:
+    """`name_of` says what each row that counts is called."""
+    predictions, losses = subject.predictions, subject.own_losses
     whole = len(predictions) <= _WHOLE_UP_TO
     first = np.arange(len(predictions) if whole else _FEW_ROWS)
     shown = predictions.part(first)
@@ -41,23 +44,44 @@ def steps_of(predictions: Predictions, summary: Summary, name_of: Callable[[int]
         )
         return Step(title, text, ("row", *map(label, predictions.classes.names[:_FEW_COLUMNS]), *cut), tuple(rows))
 
-    yield _classes(predictions)
-    yield matrix("Truth", _truth_text(predictions) + which, shown.shares().astype(np.float64))
-    chances = probabilities_of(shown).astype(np.float64)
-    yield matrix(
-        "Probabilities",
-        _values_text(predictions),
-        np.column_stack([1 - chances, chances]) if predictions.width == 1 else chances,
-    )
+    if rows_text := _rows_text(subject):
+        yield Step("Rows", rows_text)
+    if subject.batch.has_truth:
+        yield _classes(predictions)
+        yield matrix("Truth", _truth_text(predictions) + which, shown.shares().astype(np.float64))
+        chances = probabilities_of(shown).astype(np.float64)
+        chances = np.column_stack([1 - chances, chances]) if predictions.width == 1 else chances
+        yield matrix("Probabilities", _values_text(predictions), chances)
+    else:
+        yield Step("Probabilities", "Each value is the natural logarithm of the probability of what happened." + which)
     yield Step("Clip", _clip_text(predictions, summary))
-    losses = each_loss(predictions)
     yield _losses("Loss of each row", _loss_text(predictions), predictions, first, losses, name_of)
+    costs = row_costs(losses, None if predictions.weights is None else predictions.weights[:])
     if not whole:
-        worst = costliest(row_costs(losses, None if predictions.weights is None else predictions.weights[:]), _FEW_ROWS)
-        part = total(predictions.part(worst)).loss / (total(predictions).loss or np.nan)
-        text = f"These {len(worst)} rows make up {percent(part)} of the loss."
+        worst = costliest(costs, _FEW_ROWS)
+        with np.errstate(all="ignore"):
+            text = f"These {len(worst)} rows make up {percent(costs[worst].sum() / costs.sum())} of the loss."
         yield _losses("Costliest rows", text, predictions, worst, losses, name_of)
-    yield _mean(predictions, summary)
+    yield _mean(subject, summary)
+
+
+def _rows_text(subject: Subject) -> str:
+    """How the rows that count come from those that were given, if they are not simply the same."""
+    shape, sentences = subject.shape, []
+    if len(shape) > 1:
+        axis = "" if subject.class_axis is None else f", with the classes on axis {subject.class_axis} of the values"
+        sentences.append(f"The rows have the shape {shape}{axis}.")
+    if subject.batch.shifted:
+        sentences.append("The values at each position are scored against the truth at the next, which names the row.")
+    if subject.has_trials:
+        sentences.append("Each row is scored twice, for its positives and for its negatives, with their counts.")
+    elif left_out := math.prod(shape) - len(subject.predictions):
+        sentences.append(
+            f"Of {count(math.prod(shape), 'row')}, {left_out:,} {'is' if left_out == 1 else 'are'} left out."
+        )
+    if subject.predictions.counts is not None:
+        sentences.append(f"The rows stand for {subject.counted_rows:,}, and each one's weight includes its count.")
+    return " ".join(sentences)
 
 
 def _classes(predictions: Predictions) -> Step:
@@ -85,6 +109,7 @@ def _values_text(predictions: Predictions) -> str:
     source = {
         "probabilities": "The probabilities are used as given.",
         "scores": "Each row is divided by its sum.",
+        "log_proba": "The values are the natural logarithms of these probabilities, and are used as given.",
         "logits": f"The {squash} of the logits gives "
         "these probabilities. The loss is computed from the logits themselves, which is more exact.",
     }[predictions.scale]
@@ -124,13 +149,12 @@ def _losses(
     return Step(title, text, tuple(columns), tuple(zip(*columns.values(), strict=True)))
 
 
-def _mean(predictions: Predictions, summary: Summary) -> Step:
-    totals = total(predictions)
-    if predictions.weights is None:
-        what, divisor = "The losses", count(totals.rows, "row")
+def _mean(subject: Subject, summary: Summary) -> Step:
+    predictions, divisor = subject.predictions, subject.divisor()
+    what = "The losses" if predictions.weights is None else "The losses times their weights"
+    if predictions.lengths is not None:
+        by = f"the total length of {divisor:,.10g}"
     else:
-        what = "The losses times their weights"
-        divisor = (
-            count(totals.rows, "row") if predictions.divides_by_rows else f"the total weight of {totals.weight:.6g}"
-        )
-    return Step("Mean", f"{what} add up to {number(totals.loss)}. Divided by {divisor}, that is {summary.log_loss!r}.")
+        by = count(divisor, "row") if divisor == subject.counted_rows else f"the total weight of {divisor:.6g}"
+    total = number(summary.log_loss * divisor)
+    return Step("Mean", f"{what} add up to {total}. Divided by {by}, that is {summary.log_loss!r}.")

@@ -17,6 +17,7 @@ from logloss.stats.findings import findings_in_rows, findings_in_sums
 from logloss.stats.groups import Groups
 from logloss.stats.loss_sums import LossSums
 from logloss.stats.sample import Sample
+from logloss.stats.shifts import NO_STEPS, Steps
 from logloss.stats.summary import Summary, summary_at, summary_fields
 
 
@@ -26,17 +27,21 @@ class Evaluation(Accumulator):
     def __init__(self, spec: Spec) -> None:
         self.sums = [LossSums() for _ in spec.models]
         self._samples = [Sample() for _ in spec.models]
+        self._steps = [NO_STEPS for _ in spec.models]
 
     def update(self, block: Block) -> None:
         for model, predictions in enumerate(block.models):
             self.sums[model].update(block, model)
             if predictions.form != "multilabel" and block.batch.has_truth:
                 self._samples[model].update(predictions)
+                if block.rows.start == 0:
+                    self._steps[model] = Steps.of(predictions, block.batch)
 
     def merge(self, other: Self) -> Self:
         merged = copy.copy(self)
         merged.sums = list(map(LossSums.merge, self.sums, other.sums))
         merged._samples = list(map(Sample.merge, self._samples, other._samples))
+        merged._steps = list(map(Steps.merge, self._steps, other._steps))
         return merged
 
     def detached(self) -> Self:
@@ -45,10 +50,10 @@ class Evaluation(Accumulator):
         return new
 
     def result(self, spec: Spec, totals: Sequence[Total]) -> list[Summary]:
-        return list(map(_summarize, self.sums, self._samples, spec.classes, totals))
+        return list(map(_summarize, self.sums, self._samples, self._steps, spec.classes, totals))
 
 
-def _summarize(sums: LossSums, sample: Sample, classes: Classes, total: Total) -> Summary:
+def _summarize(sums: LossSums, sample: Sample, steps: Steps, classes: Classes, total: Total) -> Summary:
     total.mean()  # This refuses rows that have none.
     if sums.cluster_keys > 1 and len(sums.clusters.result(without_keys=len(sums.by)) or ()) == total.sums.rows > 1:
         raise InputError(
@@ -59,7 +64,7 @@ def _summarize(sums: LossSums, sample: Sample, classes: Classes, total: Total) -
     whole = summary_at(figures, 0, classes.names)
     with backends.one_off():  # The sample is small, and each finding would need kernels of its own.
         notes = (
-            *findings_in_rows(whole, sample, classes),
+            *findings_in_rows(whole, sample, steps, classes),
             *findings_in_sums(whole, figures, sums, total.certain, len(classes.labels)),
         )
     if not sums.by:

@@ -30,6 +30,7 @@ from logloss.stats.orders import (
     option_for,
 )
 from logloss.stats.sample import Sample
+from logloss.stats.shifts import Steps
 from logloss.stats.summary import Summary
 
 _NOTABLE_GAP = 5e-4  # Probabilities that are rounded to four places sum to 1 more closely than this.
@@ -93,8 +94,32 @@ def lead_by_luck(freedom: int) -> float:
     return 0.6 * float(chdtri(freedom, _FALSE_ALARMS))
 
 
-def findings_in_rows(summary: Summary, rows: Sample, classes: Classes) -> Iterator[Finding]:
-    """The sample is drawn only if the summary or its first rows hint at something."""
+def findings_in_rows(summary: Summary, rows: Sample, steps: Steps, classes: Classes) -> Iterator[Finding]:
+    """Where labels take turns, a missed shift also looks like swapped columns, so only the likelier is named."""
+    loss = summary.log_loss * _length_of_row(summary)
+    if (gain := steps.gain(loss)) is None:
+        yield from _findings_in_sample(summary, rows, classes, math.inf)
+        return
+    # A shift is the likelier for sequences. For plain rows, a swap is if it explains them about as well.
+    found = list(_findings_in_sample(summary, rows, classes, 0.0 if steps.in_sequences else loss - 0.9 * gain))
+    if all(finding.code != "swapped_columns" for finding in found):
+        yield _unshifted(gain / _length_of_row(summary), summary.log_loss, steps.shifted)
+    yield from found
+
+
+def _unshifted(gain: float, loss: float, shifted: bool) -> Finding:
+    return Finding(
+        "unshifted",
+        f"The truth looks one step out of line: against the {'previous' if shifted else 'next'} label, the loss of "
+        f"{number(loss, 3)} would be lower by about {number(min(gain, loss), 2)}. Nothing was moved.",
+        Fix("If the labels were shifted already, leave out {shift=True}.")
+        if shifted
+        else Fix("If the values at each position predict the next label, as a language model's do, pass {shift=True}."),
+    )
+
+
+def _findings_in_sample(summary: Summary, rows: Sample, classes: Classes, to_beat: float) -> Iterator[Finding]:
+    """The sample is drawn only if the summary or its first rows hint at something. A swap must beat `to_beat`."""
     if (first := rows.first(_FIRST_VALUES)) is None:
         return
     if summary.rows >= close_calls.FEWEST_ROWS and truth_is_prediction(rows):
@@ -103,14 +128,17 @@ def findings_in_rows(summary: Summary, rows: Sample, classes: Classes) -> Iterat
             "The truth is the predicted class even in the closest calls, more often than any model is right.",
             "Check that it is what happened, and not the model's own label.",
         )
-    worse = summary.log_loss > summary.baseline > 0 and first.width <= MOST_CLASSES
+    worse = summary.log_loss > summary.baseline > 0 and first.width <= MOST_CLASSES and to_beat > 0
     squashed = first.scale != "scores" and (not len(first) or any(True for _ in _without_last_softmax(first)))
     if not (worse or squashed) or (sample := rows.draw()) is None:
         return
     if sample.weights is not None and (sample.weights[:].min() < 0 or sample.weights[:].max() == 0):
         return
     sample = replace(sample, classes=classes, convention=None, eps=sample.eps or DEFAULT_EPS)
-    found = (_swapped_columns(summary, sample) if worse else None, _double_softmax(sample) if squashed else None)
+    found = (
+        _swapped_columns(summary, sample, to_beat) if worse else None,
+        _double_softmax(sample) if squashed else None,
+    )
     yield from filter(None, found)
 
 
@@ -149,9 +177,9 @@ def better_order(sample: Predictions, baseline: float) -> tuple[Sequence[int], f
     return (order, loss) if loss < baseline and is_convincing else None
 
 
-def _swapped_columns(summary: Summary, sample: Predictions) -> Finding | None:
+def _swapped_columns(summary: Summary, sample: Predictions, to_beat: float) -> Finding | None:
     size = _length_of_row(summary)
-    if (found := better_order(sample, summary.baseline * size)) is None:
+    if (found := better_order(sample, min(summary.baseline * size, to_beat))) is None:
         return None
     order, loss = found
     about = "" if sample.counted_rows() == summary.rows else "about "

@@ -1,19 +1,13 @@
-"""Rows that are kept for what sums cannot give: a bounded sample of them, or all."""
+"""Rows that are kept for what sums cannot give: a bounded sample of them."""
 
 import copy
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from logloss.core.errors import Fix, InputError
-from logloss.core.spec import Spec
-from logloss.data.batch import Batch
 from logloss.data.blocks import Array
 from logloss.data.predictions import Predictions, concatenate
-from logloss.scoring.accumulator import Accumulator, Block
-from logloss.scoring.total import Total
 
 MOST_ROWS = 50_000_000
 MOST_VALUES = 250_000_000  # They take 2 GB, and as much again while they are joined.
@@ -112,55 +106,3 @@ def _one_from_each_run(rows: int, runs: int, seed: int) -> Array:
     chosen: Array = turns.astype(np.intp)
     chosen += bounds[:-1]
     return chosen
-
-
-class HeldRows(NamedTuple):
-    """The first model's rows that count, with their positions in the source."""
-
-    predictions: Predictions
-    positions: Array
-    in_sequences: bool  # The rows were given in the shape (batch, sequence).
-
-
-class AllRows(Accumulator):
-    """Every row of the first model, in memory. Arrays are not copied, so only rows from several batches are limited."""
-
-    def __init__(self, spec: Spec) -> None:
-        self._batches: list[tuple[Predictions, Batch, int]] = []  # Each has the number of rows before its partition.
-        self._rows = 0
-
-    def check_size(self, predictions: Predictions, rows: int) -> None:
-        """Refuse so many rows like these, if they are too many for what they are held for."""
-
-    def update(self, block: Block) -> None:
-        self.check_size(block.models[0], len(block.batch))
-        self._batches, self._rows = [(block.models[0], block.batch, 0)], len(block.batch)
-
-    def merge(self, other: Self) -> Self:
-        predictions, rows = other._batches[0][0], self._rows + other._rows
-        if predictions is self._batches[0][0]:
-            return self
-        if rows > MOST_ROWS or rows * predictions.width > MOST_VALUES:
-            raise InputError(
-                f"This holds the rows in memory, so it takes at most {MOST_ROWS:,} of them and {MOST_VALUES:,} values.",
-                Fix("Pick some of the rows with {where=}."),
-            )
-        self.check_size(predictions, rows)
-        return self._with(self._batches + other._batches, rows)
-
-    def after(self, rows: int) -> Self:
-        return self._with(
-            [(predictions, batch, start + rows) for predictions, batch, start in self._batches], self._rows
-        )
-
-    def _with(self, batches: list[tuple[Predictions, Batch, int]], rows: int) -> Self:
-        new = copy.copy(self)
-        new._batches, new._rows = batches, rows
-        return new
-
-    def result(self, spec: Spec, totals: Sequence[Total]) -> HeldRows:
-        parts = [predictions.without_ignored() for predictions, _, _ in self._batches]
-        positions = [start + batch.positions_of(predictions.kept()) for predictions, batch, start in self._batches]
-        whole = parts[0] if len(parts) == 1 else concatenate(parts)
-        whole.classes = spec.classes[0]
-        return HeldRows(whole, np.concatenate(positions), len(self._batches[0][1].shape) > 1)
