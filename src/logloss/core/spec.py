@@ -36,8 +36,9 @@ class Spec:
         for model, own in enumerate(evidence):
             with about_model(model):
                 classes.append(resolve(own, options, policy))
-        orders = {tuple(map(name_key, own.names)) for own in classes}
-        if isinstance(options.get("class_weight"), list) and len(orders) > len(set(map(frozenset, orders))):
+        weighed = classes if isinstance(options.get("class_weight"), list) else []  # A vocabulary is slow to spell out.
+        orders = {tuple(map(name_key, own.names)) for own in weighed}
+        if len(orders) > len(set(map(frozenset, orders))):
             raise InputError(
                 "The models have their columns in different orders, so a list of class weights has two readings.",
                 Fix("Give {class_weight=} a mapping from class to weight."),
