@@ -129,7 +129,7 @@ def test_a_duckdb_file_that_this_process_is_writing(tmp_path):
         connection.from_df(TABLE).create("scores")
         settings = "SELECT current_setting('memory_limit'), current_setting('TimeZone')"
         before = connection.execute("SET TimeZone = 'Asia/Tokyo'").execute(settings).fetchall()
-        assert loss(path) == loss(connection.execute("FROM scores")) == RIGHT
+        assert loss(path) == loss(connection.sql("FROM scores")) == RIGHT
         assert connection.execute(settings).fetchall() == before
     assert loss(path, query="FROM runs.main.scores; -- all", truth_file=path, id="id") == RIGHT
 

@@ -226,7 +226,7 @@ def test_quotes_that_swallow_rows(separator, row, opens, closes, save):
     lines += [row.format(y=n % 2, p=0.25 + n % 2 / 2, text=texts.get(n, "plain")) for n in range(3000)]
     path = save("\n".join(lines).replace(",", separator))
     if separator in "\t|":  # Such files are often written with no quoting.
-        summary = evaluate_table(path)
+        summary = evaluate_table(path, truth="label")
         assert (summary.rows, summary.log_loss) == (3000, nats(0.75))
     else:
         assert f"line {opens + 2}: " in (message := refusal(path))

@@ -34,7 +34,7 @@ def open_object(source: Any, database: Database) -> PythonTable:
         return Dataset(source)
     return (
         Stream(source, database)
-        if is_lazy(source) or _is_a(source, "duckdb", "DuckDBPyRelation", "DuckDBPyConnection")
+        if is_lazy(source) or _is_a(source, "duckdb", "DuckDBPyRelation")
         else Frame(source)
     )
 
