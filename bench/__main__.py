@@ -14,6 +14,7 @@ TABLES = (
     "files",
     "comparisons",
     "streams",
+    "explanations",
     "sweep",
     "commands",
     "engines",
@@ -24,7 +25,7 @@ TABLES = (
 if __name__ == "__main__":  # Dask's workers import this module
     compileall.compile_dir(Path(logloss.__file__).parent, quiet=1)  # as pip has done for the peers
     words = [word for word in sys.argv[1:] if word not in TABLES]
-    for table in [word for word in sys.argv[1:] if word in TABLES] or TABLES[:5]:
+    for table in [word for word in sys.argv[1:] if word in TABLES] or TABLES[:6]:
         module = importlib.import_module(f"bench.{table}")
         if hasattr(module, "CASES"):
             print(race.HEADER)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
+from logloss.core.class_rules import positive_class
 from logloss.core.conventions import CONVENTIONS
 from logloss.core.errors import Fix, InputError
 from logloss.core.options import Options, PerRow
@@ -23,7 +24,6 @@ from logloss.scoring.accumulator import Accumulator, Block
 from logloss.scoring.losses import each_loss
 from logloss.scoring.total import Total
 from logloss.sources.arrays import ONE_MODEL, ArraySource
-from logloss.stats.loss_sums import positive_column
 from logloss.stats.sample import MOST_ROWS, MOST_VALUES
 
 WIDE = 256  # Rows with more classes than this are not copied, and slow calculations on them are first estimated.
@@ -104,7 +104,7 @@ class Subject:
     @property
     def positive(self) -> int:
         """Of two classes, the positive one's column."""
-        return positive_column(self.spec.classes[0])
+        return positive_class(self.spec.classes[0])
 
     @functools.cached_property
     def counted_rows(self) -> int:
