@@ -86,3 +86,11 @@ def test_codes(backend):
     assert backend.extremes(np.array([2**64 - 1, 7], np.uint64)) == (7, 2**64 - 1)
     backend.mark(outer[1:3], seen)
     assert seen.tolist() == [True, True, False, False]
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float64])
+def test_codes_combine_and_strays_count_as_zero(backend, dtype):
+    outer, inner = np.arange(20_003) * 200_000, np.resize(np.array([0, 2, -100, 1, 3], dtype), 20_003)
+    expected = np.resize([0, 2, 0, 1, 0], 20_003)
+    assert np.array_equal(backend.combine(None, 3, inner), expected)
+    assert np.array_equal(backend.combine(outer, 3, inner), outer * 3 + expected)

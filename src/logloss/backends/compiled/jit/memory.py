@@ -111,7 +111,7 @@ class Run:
         )
 
     def store(self, values: Value) -> None:
-        """Write doubles to a float64 array, or flags to a bool array."""
+        """Write doubles to a float64 array, integers to an int64 one, or flags to a bool one."""
         items = values.astype(self._vector)
 
         def one_by_one() -> None:
