@@ -117,7 +117,7 @@ def cost_of_harm(setting):
 
 
 def print_table(settings, cell):
-    print(f"| Rows in each group | 1 group | {' | '.join(f'{groups:,}' for groups in GROUPS[1:])} |\n|---|{'---|' * len(GROUPS)}")
+    print("| Rows in each group | 1 group | 10 | 100 | 1,000 |\n|---|---|---|---|---|")
     for name, setting in settings.items():
         cells = (cell(setting, groups) if setting.rows * groups <= 10**6 else "" for groups in GROUPS)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -8,6 +8,7 @@ import typer
 from logloss.cli.calibration import calibration
 from logloss.cli.compare import compare
 from logloss.cli.explain import explain
+from logloss.cli.help import GroupedCommand
 from logloss.cli.output import print_error, print_message
 from logloss.cli.process import BAD_INPUT, CLOSED_PIPE, GATE_FAILED, GateFailed
 from logloss.cli.report import report
@@ -16,7 +17,7 @@ from logloss.core.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (score, explain, compare, calibration, report):
-    app.command(no_args_is_help=True)(command)
+    app.command(cls=GroupedCommand, no_args_is_help=True)(command)
 
 
 def _print_version(wanted: bool) -> None:

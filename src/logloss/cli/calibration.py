@@ -9,11 +9,14 @@ from logloss.cli.progress import progress_bar
 
 @with_shared_flags
 def calibration(files: Files, *, json: Json = False, **keywords: Any) -> None:
-    """Say whether the probabilities can be taken at face value, how they are off, and what that costs.
+    """Say whether probabilities can be taken at face value.
+
+    If not, it says how they are off and what that costs.
 
     \b
-    logloss calibration predictions.csv --cluster user_id
-    logloss calibration ads.parquet --truth clicks --trials impressions --proba p_click
+    Examples:
+      logloss calibration predictions.csv --cluster user_id
+      logloss calibration ads.parquet --truth clicks --trials impressions --proba p_click
     """
     from logloss.api.tables import calibration_table
 

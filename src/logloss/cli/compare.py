@@ -40,9 +40,15 @@ def compare(
     csv: Csv = False,
     **keywords: Any,
 ) -> None:
-    """Rank models on the same rows, and say whether their differences could be noise.
+    """Say which model is better, and where it is worse.
 
-    Files are joined on --id, or else by position.
+    Give a file for each model, joined on --id or else by position, or one file that holds them all.
+
+    \b
+    Examples:
+      logloss compare old.csv new.csv --id id
+      logloss compare scores.parquet --model 'old_*' --model 'new_*' --by country
+      logloss compare old.csv new.csv --reference old --fail-if-worse --margin 0.5%
     """
     from logloss.api.tables import compare_table
     from logloss.stats.gate import Gate

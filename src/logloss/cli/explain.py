@@ -18,7 +18,15 @@ def explain(
     json: Json = False,
     **keywords: Any,
 ) -> None:
-    """Show the working of the log loss, what looks wrong, and why another number differs."""
+    """Say why another number differs.
+
+    It shows the working of the log loss too, and what looks wrong.
+
+    \b
+    Examples:
+      logloss explain predictions.csv
+      logloss explain predictions.csv --expected 0.31840
+    """
     from logloss.api.tables import explain_table
 
     with progress_bar() as progress:

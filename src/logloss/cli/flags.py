@@ -40,46 +40,54 @@ def _class_weight(text: str) -> Any:
     return text.split(",") if len(items) > 1 else text
 
 
-# Python's keyword: the flag, its type, what stands for its value in the help, and the help.
-_SHARED: dict[str, tuple[str, Any, str | None, str]] = {
-    "truth": ("--truth", list[str], "COLS", "What happened: a column, a comma-separated list or a pattern."),
-    "proba": (
-        "--proba",
-        list[str],
-        "COLS",
-        "The probabilities: one column, one for each class ('p_*'), or a list column.",
-    ),
-    "predicted": ("--predicted", list[str], "COL", "The predicted label, if the probability is its confidence."),
-    "soft": ("--soft", bool, None, "A few fractions in a truth of 0 and 1 are meant."),
-    "loglik": ("--loglik", list[str], "COL", "The log-probability of what happened, or a list of a text's tokens'."),
-    "classes": ("--classes", list[str], "A,B,...", "The class of each probability column, in the columns' order."),
-    "pos_label": ("--positive", str, "LABEL", "The class that a single probability column refers to."),
-    "weight": ("--weight", str, "COL", "Each row's weight."),
-    "count": ("--count", str, "COL", "How many identical rows each row stands for."),
-    "trials": ("--trials", str, "COL", "The truth counts the positives among this many, as clicks among impressions."),
-    "mask": ("--mask", str, "COL", "Leave out the rows where this column is false."),
-    "length": ("--length", str, "COL", "Each row's size in bytes or words. The loss is then per byte, or per word."),
-    "class_weight": ("--class-weight", str, "WEIGHTS", "'1,5' in the columns' order, 'ham=1,spam=5', or balanced."),
-    "by": ("--by", list[str], "COLS", "Also score each group."),
-    "cluster": ("--cluster", list[str], "COLS", "Rows that belong together, such as one user's; widens the interval."),
-    "every": ("--every", str, "PERIOD", "Cut the dates in --by and --cluster to the hour, day, week or month, in UTC."),
-    "truth_file": ("--truth-file", list[str], "FILE", "Take the truth from this file, by --id or else by position."),
-    "id": ("--id", list[str], "COL", "The column that identifies a row. Repeat it if the files name it differently."),
-    "where": ("--where", str, "SQL", "Keep the rows that match, as in \"fold = 3 AND country = 'NZ'\"."),
-    "na": ("--na", list[str], "TEXT", "One more word for a missing value. May be repeated."),
-    "drop_missing": ("--drop-missing", bool, None, "Leave out the rows that have a missing value, and count them."),
-    "encoding": ("--encoding", str, "NAME", "The encoding of text files that are not UTF-8, such as cp1252."),
-    "sheet": ("--sheet", str, "NAME", "The sheet to read, in a workbook that has several tables."),
-    "scheduler": ("--scheduler", str, "ADDRESS", "Spread the files over the Dask cluster at this address."),
-    "query": ("--query", str, "SQL", "The query to run on a database. By default, its only table is read."),
-    "logits": ("--logits", bool, None, "The values are logits, not probabilities."),
-    "log_proba": ("--log-proba", bool, None, "The values are natural logarithms of probabilities."),
-    "multilabel": ("--multilabel", bool, None, "Each column is its own yes/no outcome."),
-    "renormalize": ("--renormalize", bool, None, "Divide each row by its sum."),
-    "eps": ("--eps", str, "X", "Clip probabilities to [X, 1 - X]; 2**-52 by default. 0 turns clipping off."),
-    "ignore": ("--ignore", str, "LABEL", "Leave out the rows with this label."),
-    "like": ("--like", str, "TOOL", "Reproduce another tool's number, such as sklearn, torch or xgboost."),
+# The groups of the help. In each, Python's keyword: the flag, its type, what stands for its value, and its help.
+_GROUPS: dict[str, dict[str, tuple[str, Any, str | None, str]]] = {
+    "Columns, which are worked out where they are not named": {
+        "truth": ("--truth", list[str], "COLS", "What happened: a column, a comma-separated list or a pattern."),
+        "proba": ("--proba", list[str], "COLS", "The probabilities: a column, one for each class ('p_*'), or lists."),
+        "predicted": ("--predicted", list[str], "COL", "The predicted label, if the probability is its confidence."),
+        "loglik": ("--loglik", list[str], "COL", "The log-probability of what happened, or a list of them."),
+        "classes": ("--classes", list[str], "A,B,...", "The class of each probability column, in their order."),
+        "pos_label": ("--positive", str, "LABEL", "The class that a single probability column refers to."),
+    },
+    "Groups": {
+        "by": ("--by", list[str], "COLS", "Also give the result for each group."),
+        "cluster": ("--cluster", list[str], "COLS", "Rows that are not independent, such as one user's."),
+        "every": ("--every", str, "PERIOD", "Cut the keys' dates to the hour, day, week or month, in UTC."),
+    },
+    "Which rows count, and how much": {
+        "where": ("--where", str, "SQL", "Keep the rows that match, as in \"fold = 3 AND country = 'NZ'\"."),
+        "drop_missing": ("--drop-missing", bool, None, "Leave out, and count, the rows with a missing value."),
+        "ignore": ("--ignore", str, "LABEL", "Leave out the rows with this label."),
+        "mask": ("--mask", str, "COL", "Leave out the rows where this column is false."),
+        "weight": ("--weight", str, "COL", "Each row's weight."),
+        "class_weight": ("--class-weight", str, "WEIGHTS", "'1,5' in the columns' order, 'ham=1,spam=5', or balanced."),
+        "count": ("--count", str, "COL", "How many identical rows each row stands for."),
+        "trials": ("--trials", str, "COL", "The truth counts positives among this many, such as impressions."),
+        "length": ("--length", str, "COL", "Each row's size in bytes or words, for a loss per byte or word."),
+    },
+    "Reading": {
+        "truth_file": ("--truth-file", list[str], "FILE", "Take the truth from this file, by --id or position."),
+        "id": ("--id", list[str], "COL", "The column that identifies a row. Repeat it for each name it has."),
+        "na": ("--na", list[str], "TEXT", "One more word for a missing value. May be repeated."),
+        "encoding": ("--encoding", str, "NAME", "The encoding of text files that are not UTF-8, such as cp1252."),
+        "sheet": ("--sheet", str, "NAME", "The sheet to read, in a workbook that has several tables."),
+        "query": ("--query", str, "SQL", "The query to run on a database. By default, its only table is read."),
+        "scheduler": ("--scheduler", str, "ADDRESS", "Spread the files over the Dask cluster at this address."),
+    },
+    "Scoring": {
+        "logits": ("--logits", bool, None, "The values are logits, not probabilities."),
+        "log_proba": ("--log-proba", bool, None, "The values are natural logarithms of probabilities."),
+        "multilabel": ("--multilabel", bool, None, "Each column is its own yes/no outcome."),
+        "soft": ("--soft", bool, None, "A few fractions in a truth of 0 and 1 are meant."),
+        "renormalize": ("--renormalize", bool, None, "Divide each row by its sum."),
+        "eps": ("--eps", str, "X", "Clip probabilities to [X, 1 - X]; 2**-52 by default. 0 turns clipping off."),
+        "like": ("--like", str, "TOOL", "Reproduce another tool's number, such as sklearn, torch or xgboost."),
+    },
 }
+_SHARED = {keyword: flag for group in _GROUPS.values() for keyword, flag in group.items()}
+# These commands refuse these flags, with advice, so their help leaves them out.
+_NOT_TAKEN = {"explain": ("by",), "calibration": ("by",)}
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "classes": _classes,
     "pos_label": as_label,
@@ -99,14 +107,19 @@ _FLAGS = {keyword: flag for keyword, (flag, *_) in _SHARED.items()} | {
 def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the shared flags. Those that are used arrive in its `**keywords`, as Python spells them."""
     own = [part for part in inspect.signature(command).parameters.values() if part.kind is not part.VAR_KEYWORD]
+    hidden = _NOT_TAKEN.get(command.__name__, ())
     shared = [
         inspect.Parameter(
             keyword,
             inspect.Parameter.KEYWORD_ONLY,
             default=False if kind is bool else None,
-            annotation=Annotated[kind if kind is bool else kind | None, typer.Option(flag, metavar=value, help=text)],
+            annotation=Annotated[
+                kind if kind is bool else kind | None,
+                typer.Option(flag, metavar=value, help=text, rich_help_panel=title, hidden=keyword in hidden),
+            ],
         )
-        for keyword, (flag, kind, value, text) in _SHARED.items()
+        for title, group in _GROUPS.items()
+        for keyword, (flag, kind, value, text) in group.items()
     ]
 
     @functools.wraps(command)

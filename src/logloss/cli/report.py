@@ -19,7 +19,15 @@ def report(
     reference: Reference = None,
     **keywords: Any,
 ) -> None:
-    """Write one HTML page on one model or several: verdict, intervals, reliability, segments and findings."""
+    """Write one HTML page on one model or several.
+
+    It has the verdict, the differences overall and by group, the findings and the reliability diagram.
+
+    \b
+    Examples:
+      logloss report predictions.csv --by day --every week
+      logloss report old.csv new.csv --reference old --by country -o review.html
+    """
     from logloss.api.report import write_report
     from logloss.render.widgets import text
 

@@ -24,9 +24,15 @@ def score(
     rows: Annotated[str | None, typer.Option(metavar="OUT", help="Write each row's loss to CSV or Parquet.")] = None,
     **keywords: Any,
 ) -> None:
-    """Score predictions: the log loss, its baseline and interval, by class and by group.
+    """Give the log loss, its interval and its baseline.
 
-    Columns that are not named are worked out where there is one sensible reading, and the choice is printed.
+    It is also given by class and by group, with any findings. The columns that were read are printed.
+
+    \b
+    Examples:
+      logloss score predictions.csv
+      logloss score 'parts/*.parquet' --truth clicked --proba p_click --by day --every week
+      logloss score submission.csv --truth-file solution.csv --id id --fail-above 0.45
     """
     from logloss.api.tables import evaluate_table
 

@@ -32,11 +32,7 @@ def open_object(source: Any, database: Database) -> PythonTable:
         return LazyFrame(source)
     if _is_a(source, "pyarrow.dataset", "Dataset"):
         return Dataset(source)
-    return (
-        Stream(source, database)
-        if is_lazy(source) or _is_a(source, "duckdb", "DuckDBPyRelation")
-        else Frame(source)
-    )
+    return Stream(source, database) if is_lazy(source) or _is_a(source, "duckdb", "DuckDBPyRelation") else Frame(source)
 
 
 @contextlib.contextmanager
