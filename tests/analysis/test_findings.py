@@ -76,3 +76,12 @@ def test_half_precision_logits_over_a_vocabulary_are_not_taken_for_probabilities
     for values, expected in ((logits, False), (softmax(logits, axis=1), True)):
         notes = evaluate(truth, values.astype(np.float16), logits=True).notes
         assert ("double_softmax" in [note.code for note in notes]) == expected
+
+
+def test_a_useless_model_on_few_rows_is_not_called_swapped():
+    alarms = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        summary = evaluate(rng.integers(0, 7, 24), rng.normal(size=(24, 7)), logits=True)
+        alarms += any(note.code == "swapped_columns" for note in summary.notes)
+    assert alarms == 0

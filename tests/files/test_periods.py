@@ -73,3 +73,9 @@ def test_dates_that_come_late():
 )
 def test_refusals(days, keywords, words):
     assert words in refusal(TABLE.assign(day=days), **{"by": "day", "every": "week"} | keywords)
+
+
+@pytest.mark.parametrize("other", ["20240108", "1704700000"])
+def test_digits_among_dates_are_refused(other):
+    table = {"label": [1, 0], "p": [0.9, 0.2], "day": ["2024-01-07", other]}
+    assert other in refusal(table, by="day", every="week")

@@ -14,6 +14,7 @@ from logloss.cli.process import BAD_INPUT, CLOSED_PIPE, GATE_FAILED, GateFailed
 from logloss.cli.report import report
 from logloss.cli.score import score
 from logloss.core.errors import InputError
+from logloss.core.phrases import without_passwords
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (score, explain, compare, calibration, report):
@@ -41,7 +42,8 @@ def logloss(
 def run(arguments: Sequence[str]) -> int:
     """Run a command in this process, and return its exit status."""
     try:
-        app(list(arguments), prog_name="logloss")
+        # Typer would quote an address that stands where the command should.
+        app([*map(without_passwords, arguments[:1]), *arguments[1:]], prog_name="logloss")
     except InputError as error:
         print_error(error)
         return BAD_INPUT

@@ -12,7 +12,7 @@ import typer
 from logloss.cli.flags import as_flags
 from logloss.cli.process import CLOSED_PIPE
 from logloss.core.errors import InputError
-from logloss.core.phrases import safe
+from logloss.core.phrases import safe, without_passwords
 
 PIPED_WIDTH = 200  # so that a log or a file gets whole lines
 
@@ -77,7 +77,7 @@ def print_error(error: InputError) -> None:
 
 def print_message(text: str) -> None:
     with contextlib.suppress(OSError):  # The exit status must stay right when nobody can be told why.
-        _write(safe(text), sys.stderr)
+        _write(safe(without_passwords(text)), sys.stderr)
 
 
 def _write(text: str, stream: Any) -> None:

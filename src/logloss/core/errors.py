@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from logloss.core.phrases import without_passwords
+
 
 class Option(NamedTuple):
     """An option that a fix names. The value is `...` where it is for the user to choose."""
@@ -94,7 +96,7 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         place = self.place or (None if self.row is None else f"Row {self.index}")
-        return f"{place + ': ' if place else ''}{self.problem} {self.fix}".rstrip()
+        return without_passwords(f"{place + ': ' if place else ''}{self.problem} {self.fix}".rstrip())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.problem, self.fix, self.row, self.place, self.model, self.item_shape)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Collection
 
 
@@ -18,6 +19,11 @@ def safe(value: object, most: int | None = None) -> str:
     """Users' text with control characters spelt out, so that it cannot steer a terminal."""
     text = "".join(c if c.isprintable() or (c == "\n" and most is None) else repr(c)[1:-1] for c in str(value))
     return text if most is None or len(text) <= most else text[: most - 1] + "…"
+
+
+def without_passwords(message: str) -> str:
+    """A message in which no address has a password, even one that was given in the wrong place or cut short."""
+    return re.sub(r"(?i)\b(postgres\S*?:/{1,2}[^\s:@]*):(?![0-9]+(?:[/'\s]|$))(?:\S*@|[^\s']*)", r"\1@", message)
 
 
 def label(key: object) -> str:

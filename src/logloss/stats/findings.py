@@ -174,7 +174,9 @@ def better_order(sample: Predictions, baseline: float) -> tuple[Sequence[int], f
     order = (1, 0) if len(sample.classes.labels) == 2 else best_order(cost_matrix(sample))
     loss = mean_loss(sample.reordered(order))
     is_convincing = _log_likelihood_ratio(sample, loss) > _CONVINCING + log_count_like(order)
-    return (order, loss) if loss < baseline and is_convincing else None
+    # Among so many orders, the best one of a useless model beats the baseline by a little.
+    has_skill = (baseline - loss) * effective_rows(sample) > log_count_like(order)
+    return (order, loss) if has_skill and is_convincing else None
 
 
 def _swapped_columns(summary: Summary, sample: Predictions, to_beat: float) -> Finding | None:

@@ -50,7 +50,13 @@ class PostgresQuery(Query):
 
     def expressions(self, columns: Sequence[int], hints: Hints, is_sample: bool) -> list[str]:
         """The server spells what Arrow would get as bytes, such as a UUID or an enum."""
-        return [f"c{column}::text" if self.types[column] == pa.string() else f"c{column}" for column in columns]
+        return [_expression(f"c{column}", self.types[column]) for column in columns]
+
+
+def _expression(name: str, kind: pa.DataType) -> str:
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):  # Arrow has no infinite date, so that is a missing one.
+        return f"CASE WHEN isfinite({name}) THEN {name} END"
+    return f"{name}::text" if kind == pa.string() else name
 
 
 def _is_plain(kind: pa.DataType) -> bool:

@@ -1,12 +1,14 @@
 """Addresses such as `s3://bucket/key` and `postgresql://host/db`, whose secrets must never be shown."""
 
 import re
+from pathlib import PurePath
 from urllib.parse import quote, unquote
 
 _SCHEME = re.compile(r"([a-z][a-z0-9+.:-]+)://", re.IGNORECASE)
 # A password may hold any character, escaped or not, so it is taken to reach as far as it could.
-_PASSWORD = re.compile(r"(?<=://)([^:/]*):(.*)@", re.DOTALL)
-_PARAMETER = re.compile(r"((?:password|pwd|passfile|secret|token)\s*=\s*)('[^']*'|[^&\s]*)", re.IGNORECASE)
+_PASSWORD = re.compile(r"(?<=:/)(/?[^:/]*):(.*)@", re.DOTALL)
+# A secret among the parameters reaches to the end too. After a slash, `token=1` is only a folder's key.
+_PARAMETER = re.compile(r"((?:^|[?&;\s])\w*(?:password|pwd|passfile|secret|token)\s*=\s*)(.*)", re.IGNORECASE)
 _WEB = ("http", "https")
 
 
@@ -30,12 +32,22 @@ def shown(name: str) -> str:
     return name.partition("?")[0] if is_postgres(name) or is_web(name) else name
 
 
+def title_of(name: str) -> str:
+    """What a file, a folder or a pattern is called without its folders, its suffixes and its wildcards."""
+    fixed = re.split(r"[*?\[]", shown(name), maxsplit=1)[0]
+    *folders, last = re.split(r"[/\\]", fixed.rstrip("/\\"))
+    if fixed != shown(name) and not fixed.endswith(("/", "\\")):  # The pattern starts in the middle of a name.
+        last = last.rstrip("-_.")
+        return folders[-1] if folders and (last in ("", "part", "data") or "=" in last) else last
+    return last if fixed != shown(name) else PurePath(last.removesuffix(".gz").removesuffix(".zst")).stem
+
+
 def scrubbed(message: str, name: str) -> str:
     """A library's message without the secrets of an address, of which it may quote any piece."""
     message = _PARAMETER.sub(r"\1***", message.replace(name, shown(name)))
     secrets = [found[2] for pattern in (_PASSWORD, _PARAMETER) for found in pattern.finditer(name)]
     secrets += [name.partition("?")[2]] * is_web(name)
-    spellings = {spelt for secret in secrets for spelt in (secret, unquote(secret), *re.split("[@/?#:&]", secret))}
+    spellings = {spelt for secret in secrets for spelt in (secret, unquote(secret), *re.split(r"[@/?#:&\s]", secret))}
     for secret in sorted(filter(None, spellings), key=len, reverse=True):
         message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
     return message

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, starmap
-from pathlib import PurePath
 from typing import Any
 
 from logloss.core.class_rules import plain_pair
@@ -11,6 +10,7 @@ from logloss.core.errors import Fix, InputError, Option
 from logloss.core.names import abbreviated, class_names
 from logloss.core.options import Options, labels_in
 from logloss.core.phrases import listed
+from logloss.sources.files.addresses import title_of
 from logloss.sources.tables.confidence import two_classes
 from logloss.sources.tables.guess import guess_proba, guess_truth, proba_readings
 from logloss.sources.tables.ids import choose_ids
@@ -205,7 +205,7 @@ def _one(role: str, picks: Sequence[Pick]) -> Pick:
 
 def _model_name(table: Table, columns: Columns, tables: int, models_in_each: int) -> str:
     part, by_columns = table.parts[0], abbreviated(as_list(columns))
-    stem = PurePath(part.name.removesuffix(".gz").removesuffix(".zst")).stem
+    stem = title_of(table.given or "").strip("-.") or title_of(part.name)
     if tables == 1 and (models_in_each > 1 or part.in_memory):
         return by_columns
     return stem if models_in_each == 1 else f"{stem}: {by_columns}"

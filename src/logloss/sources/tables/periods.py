@@ -25,6 +25,7 @@ _OTHER_DATE = (
     rf"|[0-9]{{4}}-[0-9]{{1,2}}-[0-9]{{1,2}}|([0-9]{{1,4}}[-/. ]+{MONTH}|{MONTH}[-/. ]+[0-9]{{1,2}})"
     r"[-/., ]+[0-9]{2,4})([ T,].*)?"
 )
+_DIGITS = "[0-9]{6,}"  # Among dates, these are dates without hyphens, or seconds since 1970.
 _WRITE_ISO = "Save dates as 2024-05-31, and times as 2024-05-31T08:30:00."
 
 
@@ -50,7 +51,8 @@ def period_keys(cells: CellReader, every: str, name: str, column: pa.Array) -> p
         return _starts(times, every)
     keys = cells.keys(column, TEXT)
     is_date = matches(keys.dictionary, ISO_DATE)
-    if (is_other := ~is_date & matches(keys.dictionary, _OTHER_DATE)).any():
+    other_date = f"{_OTHER_DATE}|{_DIGITS}" if is_date.any() else _OTHER_DATE
+    if (is_other := ~is_date & matches(keys.dictionary, f"({other_date})")).any():
         text = keys.dictionary[int(is_other.argmax())].as_py()
         raise InputError(f"{name!r} holds {text[:60]!r}, which is no date in ISO order.", _WRITE_ISO, place=cells.place)
     levels = rewritten(keys.dictionary, is_date, lambda dates: decoded(_starts(cells.dates(dates)[0], every)))

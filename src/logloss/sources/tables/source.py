@@ -191,7 +191,7 @@ def _with_classes(proba: Pick, classes: Sequence[Any]) -> dict[str, Any]:
 
 def _model_names(tables: Sequence[Table], layout: Layout, given: Sequence[str]) -> tuple[str, ...]:
     def place(index: int) -> str:
-        return f"table {index + 1}" if tables[index].parts[0].in_memory else tables[index].name
+        return f"table {index + 1}" if tables[index].parts[0].in_memory else tables[index].given or tables[index].name
 
     by_place = [f"{place(model.proba.table)}: {abbreviated(model.proba.names)}" for model in layout.models]
     for names in (given, [model.name for model in layout.models], by_place):  # Think of old/test.csv and new/test.csv.

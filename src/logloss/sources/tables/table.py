@@ -116,6 +116,9 @@ class Table:
         self.condition: Condition | None = None
         self._choices = Choices(request.get("encoding"), request.get("sheet"), request.get("query"))
         self._sources = parts_of(source)
+        given = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+        # This is the path as the user gave it, which for a folder or a pattern is no part's own.
+        self.given = shown(os.fspath(given)) if isinstance(given, str | os.PathLike) else None
         self._opened: dict[int, Part] = {}
         self.kept: Sequence[int] = range(len(self._sources))
 
