@@ -9,6 +9,7 @@ import io
 import json
 import math
 import re
+import sqlite3
 from types import SimpleNamespace
 
 import numpy as np
@@ -201,6 +202,14 @@ class ArrowTable(Table):
         return pa.table(columns)
 
 
+class ArrowStream(ArrowTable):
+    name, examples = "stream", 0
+
+    def source(self, columns):
+        table = super().source(columns)
+        return table.to_reader(max(1, len(table) // 2))
+
+
 class ParquetFile(Table):
     name = "parquet"
 
@@ -217,6 +226,20 @@ class CsvFile(Table):
         path = self.fixture("tmp_path") / "table.csv"
         with path.open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows([columns, *zip(*pa.table(columns).to_pydict().values(), strict=True)])
+        return path
+
+
+class SqliteFile(Table):
+    name, can, examples = "sqlite", Table.can & ~Can.LISTS, 0
+
+    def source(self, columns):
+        pytest.importorskip("adbc_driver_sqlite")
+        path, table = self.fixture("tmp_path") / "table.db", pa.table(columns).to_pydict()
+        rows = [[json.dumps(x) if isinstance(x, list) else x for x in row] for row in zip(*table.values(), strict=True)]
+        with contextlib.closing(sqlite3.connect(path)) as connection, connection:
+            names = ", ".join(f'"{name}"' for name in table)
+            connection.executescript(f"PRAGMA synchronous = OFF; DROP TABLE IF EXISTS t; CREATE TABLE t({names})")
+            connection.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(table))})", rows)
         return path
 
 
@@ -268,7 +291,7 @@ class SparkFrame(Table):
 LOCAL_WAYS = [
     *(Number, Arrays, PortableNumber, PortableArrays, DaskNumber, DaskArrays),
     *(OneUpdate, MergedTallies),
-    *(PandasFrame, ArrowTable, ParquetFile, CsvFile, Command, DaskFrame),
+    *(PandasFrame, ArrowTable, ArrowStream, ParquetFile, CsvFile, SqliteFile, Command, DaskFrame),
 ]
 PER_ROW = {"sample_weight": "weight", "by": "by", "cluster": "cluster"}  # Each argument has its keyword for tables.
 

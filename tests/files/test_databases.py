@@ -2,7 +2,10 @@
 
 import contextlib
 import json
+import signal
 import sqlite3
+import threading
+import time
 from urllib.parse import quote
 
 import duckdb
@@ -94,6 +97,25 @@ class TestEveryDatabase:
         assert "no certain order" in refusal(database, **keywords)
         assert loss(database, id="", **keywords) == RIGHT
         assert loss(database, query="SELECT id, p FROM scores ORDER BY p", truth_file=TABLE[["id", "label"]]) == RIGHT
+
+
+@pytest.mark.parametrize("first_slow_row", [0, 2000])
+def test_a_signal_cancels_the_query(first_slow_row, host):
+    """The query waits either in its sample or in the pass that follows, and its session must end with the call."""
+    slow = f"CASE WHEN id = {first_slow_row} THEN length(pg_sleep(8)::text) ELSE label END"
+    start, sleeping = time.monotonic(), "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    with adbc_postgres.connect(address(host), autocommit=True) as connection, connection.cursor() as cursor:
+
+        def interrupt():
+            while cursor.execute(sleeping).fetchall() != [(1,)]:
+                time.sleep(0.01)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+        threading.Thread(target=interrupt, daemon=True).start()
+        with pytest.raises(KeyboardInterrupt):
+            loss(address(host), query=f"SELECT {slow} AS label, p FROM scores")
+        assert cursor.execute(sleeping).fetchall() == [(0,)]
+    assert time.monotonic() - start < 8  # Otherwise the query has merely run to its end.
 
 
 def test_a_query_needs_a_database():

@@ -3,16 +3,18 @@
 import abc
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import pyarrow as pa
 
 from logloss.core.errors import Fix, InputError, Option, choose_one
 from logloss.sources.files.addresses import scrubbed, shown
-from logloss.sources.files.database import Database, reason
+from logloss.sources.files.database import WAKE_EVERY, Database, reason
 from logloss.sources.files.part import Hints, Part, StoredRows
 
+_PATIENCE = 1.0  # After so many seconds, a query that cannot be cancelled is left to end by itself.
 _ENDING = re.compile(r";(?:[\s;]|--[^\n']*+)*+$")  # The query becomes a part of another statement.
 
 
@@ -72,10 +74,31 @@ class Query(Part):
         """Columns go by position, since their names may repeat or differ only in letter case."""
         names = ", ".join(f"c{column}" for column in range(len(self.names)))
         rows = f"WITH logloss_rows({names}) AS (\n{self._query}\n)"
-        with self._session() as cursor:
-            sql = f"{rows} SELECT {', '.join(expressions)} FROM logloss_rows {ending}"
-            with self.fetch(cursor, sql, size) as batches:
-                yield from filter(len, batches)
+        return self._stoppable(self._run(f"{rows} SELECT {', '.join(expressions)} FROM logloss_rows {ending}", size))
+
+    def _run(self, sql: str, size: int) -> Generator[pa.RecordBatch, None, None]:
+        with self._session() as cursor, self.fetch(cursor, sql, size) as batches:
+            yield from filter(len, batches)
+
+    def _stoppable(self, batches: Generator[pa.RecordBatch, None, None]) -> Iterator[pa.RecordBatch]:
+        """A driver hears no signal while it waits for rows, so it waits on a thread of its own."""
+        pool, step, stopped = ThreadPoolExecutor(1, "logloss-query"), None, Future[Any]()
+        try:
+            with self._database.interruptible(lambda: stopped.set_result(None)):
+                while True:
+                    step = pool.submit(next, batches, None)
+                    while not wait([step, stopped], WAKE_EVERY, FIRST_COMPLETED).done:
+                        pass
+                    if stopped.done():
+                        raise InterruptedError("the query was stopped")
+                    if (batch := step.result()) is None:
+                        return
+                    yield batch
+        finally:
+            if step and not step.done():
+                self._database.interrupt()
+            wait([pool.submit(batches.close)], _PATIENCE)
+            pool.shutdown(wait=False)
 
     def _only_table(self) -> str:
         with self._session() as cursor:

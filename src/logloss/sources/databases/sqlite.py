@@ -55,7 +55,7 @@ class SqliteQuery(Query):
         return cursor.fetch_record_batch()
 
     def cancel(self, cursor: Any) -> None:
-        """The driver cannot, so the query ends with its batch."""
+        """The driver cannot."""
 
     def expressions(self, columns: Sequence[int], hints: Hints, is_sample: bool) -> list[str]:
         """A column of numbers comes as two: its numbers, and its other cells as text that is never empty."""

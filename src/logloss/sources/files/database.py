@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
 MOST_THREADS = 8  # Each holds its own read buffers, so more would break the bound on memory.
+WAKE_EVERY = 0.1  # Polars and others take over Ctrl-C, which then ends no wait that lacks a limit in seconds.
 IN_UTC = "SET SESSION TimeZone = 'UTC'; SET SESSION Calendar = 'gregorian'; SET enable_progress_bar = false"
 
 

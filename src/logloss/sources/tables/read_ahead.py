@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 
+from logloss.sources.files.database import WAKE_EVERY
 from logloss.sources.tables.stream import FieldRows
 
 READ_AHEAD = 64 << 20  # About this many bytes are read while Numba loads.
@@ -44,7 +45,8 @@ def read_ahead(
         nonlocal held
         while True:
             with changed:
-                changed.wait_for(lambda: ready)
+                while not ready:
+                    changed.wait(WAKE_EVERY)
                 item = ready.popleft()
                 if not isinstance(item, FieldRows):
                     break
