@@ -69,7 +69,9 @@ def test_files_of_one_name_are_still_a_guess(tmp_path):
 
 def test_records_text_and_dates(tmp_path):
     fields = [("label", "U3"), ("p", "f8", 3), ("day", "datetime64[D]"), ("site", "S2")]
-    array = np.array(list(zip(np.array(["a", "b", "ç"])[Y], P, Y + 19723, [b"nz"] * len(Y), strict=True)), fields)
+    array = np.array(
+        list(zip(np.array(["a", "b", "ç"])[Y], P, (Y + 19723).tolist(), [b"nz"] * len(Y), strict=True)), fields
+    )
     summary = evaluate_table(saved(tmp_path / "p.npy", array), classes=list("abç"), by="day,site", every="month")
     assert (summary.log_loss, list(summary.groups)) == (RIGHT, [("2024-01-01", "nz")])
 

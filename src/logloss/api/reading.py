@@ -111,8 +111,8 @@ def _split(keywords: TableOptions) -> tuple[Request, Options]:
     """What is said of the table, and what of the scoring."""
     given = {name: value for name, value in keywords.items() if name not in ("truth_file", "progress", "scheduler")}
     request = {name: given.pop(name) for name in Request.__optional_keys__ & given.keys()}
-    if request.get("cluster") is False:
-        request["cluster"] = None
+    if request.get("cluster") is False or _names("cluster", request.get("cluster")) == [""]:
+        request["cluster"] = []
     request |= {role: _names(role, request[role]) for role in _ROLES if request.get(role) is not None}
     if given.get("sample_weight") is not None:
         raise InputError("A table's weights are one of its columns.", Fix("Name it with {weight=}."))
@@ -120,10 +120,6 @@ def _split(keywords: TableOptions) -> tuple[Request, Options]:
         for name in filter(request.get, ("truth", "proba", "predicted")):
             raise _beside_loglik(name)
         given["log_proba"] = True
-    for name in ("shift", "axis"):
-        if given.get(name) is not None and given[name] is not False:
-            problem = "A table's rows stand alone, each with its truth beside its own predictions."
-            raise InputError(problem, Fix("Leave out {}, or pass arrays.", Option(name)))
     return cast(Request, request), read_options(cast(Options, given))[0]
 
 

@@ -78,6 +78,8 @@ _GROUPS: dict[str, dict[str, tuple[str, Any, str | None, str]]] = {
     "Scoring": {
         "logits": ("--logits", bool, None, "The values are logits, not probabilities."),
         "log_proba": ("--log-proba", bool, None, "The values are natural logarithms of probabilities."),
+        "axis": ("--axis", int, "N", "The class axis of stored arrays that have more than two."),
+        "shift": ("--shift", bool, None, "In such arrays, the values at position t predict the truth at t + 1."),
         "multilabel": ("--multilabel", bool, None, "Each column is its own yes/no outcome."),
         "soft": ("--soft", bool, None, "A few fractions in a truth of 0 and 1 are meant."),
         "renormalize": ("--renormalize", bool, None, "Divide each row by its sum."),

@@ -177,9 +177,8 @@ class _Guesses:
         first, own = self.source.tables[0], self.source.tables[self.model.proba.table]
         if own is first or self.source.layout.ids or self.request.get("id") is not None:
             return False
-        return not (
-            any(is_named_as_id(name) and own.has(name) for name in first.names) or all(map(own.has, self._truth))
-        )
+        has_copy = all(own.has(name) and name not in self.model.proba.names for name in self._truth)
+        return not (has_copy or any(is_named_as_id(name) and own.has(name) for name in first.sample))
 
     def refuse_worse_than_baseline(self) -> None:
         rows, proba = self.rows, self.model.proba

@@ -6,6 +6,7 @@ import json
 import math
 import re
 import shutil
+import tokenize
 import zipfile
 import zlib
 from collections import Counter
@@ -18,7 +19,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from logloss.backends.halves import BFLOAT16, widen
 from logloss.core.errors import InputError
+from logloss.data.arrays import epsilon_of
 from logloss.sources.files.arrays import from_numpy, from_texts
 from logloss.sources.files.database import Database
 from logloss.sources.files.file import File
@@ -28,8 +31,7 @@ from logloss.sources.files.unread import NEVER_UNPICKLED
 SAMPLE_ITEMS = 256  # A sample has only so many numbers of each cell, which may hold a whole vocabulary's logits.
 _BATCH_BYTES = 32 << 20
 _LONGEST_HEADER = 100_000_000  # This is the limit of safetensors' own library.
-_BFLOAT16 = np.dtype("<u2", metadata={"bfloat16": True})
-_SAFETENSORS_TYPES = {"BOOL": np.dtype("?"), "BF16": _BFLOAT16} | {
+_SAFETENSORS_TYPES = {"BOOL": np.dtype("?"), "BF16": BFLOAT16} | {
     f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}") for kind in "uif" for size in (1, 2, 4, 8)[kind == "f" :]
 }
 
@@ -47,11 +49,17 @@ class Stored:
 
     @property
     def cell_bytes(self) -> int:
-        return math.prod(self.shape[1:]) * (self.dtype.itemsize if self.dtype else 0)
+        return math.prod(self.shape[1:]) * (0 if self.dtype is None else self.dtype.itemsize)
+
+    @property
+    def is_list(self) -> bool:
+        return math.prod(self.shape[1:]) != 1
 
     @property
     def is_readable(self) -> bool:
-        kinds = "biufUSM" if math.prod(self.shape[1:]) == 1 else "biuf"
+        if self.dtype is BFLOAT16:
+            return self.cell_bytes > 0
+        kinds = "biuf" if self.is_list else "biufUSM"
         return (
             self.dtype is not None
             and self.dtype.kind in kinds
@@ -62,8 +70,10 @@ class Stored:
     def field(self, name: str) -> "Stored":
         assert self.dtype is not None
         kind = None if self.dtype.hasobject else self.dtype[name]
-        shape = self.shape + (kind.shape if kind else ())
-        return Stored(shape, kind and kind.base, lambda rows: (block[name] for block in self.blocks(rows)))
+        shape = self.shape + (() if kind is None else kind.shape)
+        return Stored(
+            shape, None if kind is None else kind.base, lambda rows: (block[name] for block in self.blocks(rows))
+        )
 
 
 class ArrayFile(Part):
@@ -80,7 +90,8 @@ class ArrayFile(Part):
             raise InputError("The file holds no array with rows.", place=name)
         self._arrays = list(columns.values())
         super().__init__(name, columns, [_type_of(array) for array in self._arrays])
-        self.shapes = {index: a.shape[1:] for index, a in enumerate(self._arrays) if a.is_readable and a.shape[1:]}
+        self.shapes = {index: a.shape[1:] for index, a in enumerate(self._arrays) if a.is_readable and a.is_list}
+        self.epsilons = {index: epsilon_of(a.dtype) for index, a in enumerate(self._arrays) if a.dtype is BFLOAT16}
         if not any(array.is_readable for array in self._arrays):
             self._check([0])
 
@@ -126,7 +137,8 @@ class ArrayFile(Part):
 
 
 def _fields(array: Stored) -> dict[str, Stored]:
-    return {name: array.field(name) for name in (array.dtype and array.dtype.names) or ()}
+    names = None if array.dtype is None or array.dtype is BFLOAT16 else array.dtype.names
+    return {name: array.field(name) for name in names or ()}
 
 
 def _first_items(block: NDArray[Any]) -> NDArray[Any]:
@@ -141,9 +153,7 @@ def _type_of(array: Stored) -> pa.DataType:
 
 def _as_arrow(block: NDArray[Any]) -> pa.Array:
     """Numbers are not copied. A cell with several is a flat list."""
-    items, width = block.reshape(-1), math.prod(block.shape[1:])
-    if block.dtype.metadata == _BFLOAT16.metadata:
-        items = np.left_shift(items, 16, dtype=np.uint32).view(np.float32)  # It is the upper half of a float32.
+    items, width = (widen(block) if block.dtype == BFLOAT16 else block).reshape(-1), math.prod(block.shape[1:])
     if items.dtype.kind in "USM":
         texts = np.char.decode(items, errors="backslashreplace") if items.dtype.kind == "S" else items.astype(str)
         return from_texts(np.where(np.isnat(items), "", texts).tolist() if items.dtype.kind == "M" else texts.tolist())
@@ -177,6 +187,8 @@ def _damage(name: str) -> Iterator[None]:
         TypeError,
         KeyError,
         EOFError,
+        RuntimeError,
+        tokenize.TokenError,
         SyntaxError,
         NotImplementedError,
         zipfile.BadZipFile,

@@ -44,6 +44,7 @@ class Part(abc.ABC):
         has_order: Whether the order of its rows means something, as that of a query's does not.
         takes_query: Whether it is the result of a query.
         shapes: For each column of stored arrays, the shape of a cell. The cell is read as a flat list.
+        epsilons: For each column of floats that are widened for Arrow, the gap after 1 in their stored type.
     """
 
     index: int | range | None = None
@@ -52,6 +53,7 @@ class Part(abc.ABC):
     has_order = True
     takes_query = False
     shapes: Mapping[int, tuple[int, ...]] = {}
+    epsilons: Mapping[int, float] = {}
 
     def __init__(self, name: str, names: Iterable[str], types: Sequence[pa.DataType]) -> None:
         self.name, self.names, self.types = name, Names(text.strip() for text in names), types

@@ -29,7 +29,7 @@ class KeyedPart(Part):
         super().__init__(part.name, [*part.names, *self.keys], [*part.types, *types])
         self._part, self._values = part, dict(enumerate(self.keys.values(), len(part.names)))
         self.index, self.title_lines, self.shapes = part.index, part.title_lines, part.shapes
-        self.has_order, self.takes_query = part.has_order, part.takes_query
+        self.epsilons, self.has_order, self.takes_query = part.epsilons, part.has_order, part.takes_query
 
     def read(self, columns: Sequence[int], size: int, hints: Hints) -> Iterator[StoredRows]:
         own = {column: kind for column, kind in hints.items() if column not in self._values}

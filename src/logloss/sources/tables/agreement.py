@@ -218,8 +218,10 @@ def _truth_copies(tables: Sequence[Table], side: int, layout: Layout, request: R
     for names in (names for names in sorted(found) if free.issuperset(names)):
         theirs = table.sample[names[0]]
         # Labels in other words, or a placeholder such as -1, contradict nothing.
-        if (ours.has_fractions and theirs.is_numeric) or not _label_keys(theirs.labels).isdisjoint(
-            _label_keys(ours.labels)
+        if (
+            theirs.shape
+            or (ours.has_fractions and theirs.is_numeric)
+            or not _label_keys(theirs.labels).isdisjoint(_label_keys(ours.labels))
         ):
             yield replace(truth, table=side, names=names)
 

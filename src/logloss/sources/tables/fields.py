@@ -13,7 +13,7 @@ from logloss.sources.tables.periods import period_keys
 from logloss.sources.tables.table import Table
 from logloss.sources.tables.tokens import read_tokens
 
-Kind = Literal["number", "numeric truth", "label", "group", "cluster", "id", "stored", "tokens"]
+Kind = Literal["number", "numeric truth", "array", "label", "group", "cluster", "id", "stored", "tokens"]
 INDEX = ""  # This name, which no column goes by, stands for a pandas index.
 
 
@@ -29,7 +29,7 @@ class Field:
 
     @property
     def is_number(self) -> bool:
-        return self.kind in ("number", "numeric truth")
+        return self.kind in ("number", "numeric truth", "array")
 
     @property
     def hint(self) -> pa.DataType | None:
@@ -41,6 +41,8 @@ class Field:
     def reader(self, table: Table, cells: CellReader) -> Callable[[pa.Array], pa.Array]:
         if self.kind == "stored":
             return lambda column: column
+        if self.kind == "array":
+            return _without_booleans
         if self.kind == "tokens":
             return partial(read_tokens, na=cells.na)
         if width := self.list_width:
@@ -65,7 +67,15 @@ class Field:
         return partial(cells.labels if self.kind == "label" else cells.keys, shared=table.shared_type(self.name))
 
 
+def _without_booleans(arrays: pa.Array) -> pa.Array:
+    """Arrow packs them into bits, which NumPy cannot view."""
+    is_packed = pa.types.is_boolean(arrays.type.value_type)
+    return arrays.cast(pa.list_(pa.uint8(), arrays.type.list_size)) if is_packed else arrays
+
+
 def fields_of(pick: Pick | None, kind: Kind) -> list[Field]:
+    if pick and pick.shape:
+        return [Field(pick.table, pick.names[0], "array", pick.list_width)]
     if pick and pick.tokens:
         return [Field(pick.table, pick.names[0], "tokens", pick.tokens)]
     return [Field(pick.table, name, kind, pick.list_width, pick.list_labels) for name in pick.names] if pick else []

@@ -58,7 +58,9 @@ class GapFinder:
         return [gap for gap in gaps if gap.rows.any()]
 
     def _in_column(self, field: Field, column: pa.Array) -> list[Gap]:
-        """A list has a mark for each of its items."""
+        """A list has a mark for each of its items. Arrays with many axes are left to the rules for tensors."""
+        if field.kind == "array":
+            return []
         if field.kind == "tokens":
             return [Gap(field, unreadable_texts(column), False), Gap(field, nulls(column), True)]
         if field.is_number:

@@ -1,5 +1,6 @@
 """What each column is for: a small value, chosen once from samples, that then applies to any part of the data."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, starmap
@@ -32,6 +33,8 @@ class Pick:
     list_width: int | None = None  # if it is one column of lists
     list_labels: tuple[str, ...] | None = None  # if those give each class beside its score
     tokens: int = 0  # If its lists hold the tokens of texts, this is about how many.
+    shape: tuple[int, ...] = ()  # If the predictions have many axes, this is the shape of a stored array's cell.
+    epsilon: float | None = None  # This is that of a float type that had to be widened.
 
     @property
     def width(self) -> int:
@@ -69,6 +72,11 @@ class Layout:
     class_words: tuple[str, ...] = ()  # Options or columns name these as classes, so none means a missing label.
     other_truths: tuple[Pick, ...] = ()  # These are named like the truth too.
     pair: tuple[Hashable, ...] = ()  # With predicted labels, these are the negative class and the positive.
+    has_clusters: bool = True  # If false, not even the tokens of one text are a cluster.
+
+    @property
+    def has_many_axes(self) -> bool:
+        return any(len(model.proba.shape) > 1 for model in self.models)
 
     def columns_with_roles(self, table: int) -> list[str]:
         """The columns of a table that options have named for something other than the truth and the probabilities."""
@@ -138,7 +146,7 @@ def choose_layout(
         rivals = other_truths(tables[0], truth.names[0], [*taken[0], *scored], max(chosen[0].proba.width, 2))
     said = [*labels_in(options, "classes", "labels", "pos_label", "ignore"), *pair]
     words = tuple(map(str, chain(said, *(class_names(m.proba.names) for m in chosen if len(m.proba.names) > 1))))
-    return Layout(
+    layout = Layout(
         truth=truth,
         truth_is_numbers="trials" in per_row or _is_numbers(tables[0], truth, chosen, options),
         models=tuple(chosen),
@@ -149,7 +157,27 @@ def choose_layout(
         class_words=words,
         other_truths=tuple(Pick(0, (name,)) for name in rivals),
         pair=pair,
+        has_clusters=request.get("cluster") != [],
     )
+    return _with_shapes(tables, layout)
+
+
+def _with_shapes(tables: Sequence[Table], layout: Layout) -> Layout:
+    """If predictions are stored arrays with many axes, every array keeps its shape. Otherwise they are lists."""
+
+    def shaped(pick: Pick) -> Pick:
+        shape = tables[pick.table].cell_shape(pick.names[0]) if len(pick.names) == 1 else ()
+        return replace(pick, shape=shape, list_width=math.prod(shape)) if shape else pick
+
+    tensors = replace(
+        layout,
+        truth=shaped(layout.truth),
+        models=tuple(replace(model, proba=shaped(model.proba)) for model in layout.models),
+        per_row={role: shaped(pick) for role, pick in layout.per_row.items()},
+        by=tuple(map(shaped, layout.by)),
+        cluster=tuple(map(shaped, layout.cluster)),
+    )
+    return tensors if tensors.has_many_axes else layout
 
 
 def _loglik_models(tables: Sequence[Table], columns: Columns, taken: Taken, truth_apart: bool) -> tuple[Model, ...]:
@@ -213,9 +241,8 @@ def _model_name(table: Table, columns: Columns, tables: int, models_in_each: int
 
 def _pick(tables: Sequence[Table], index: int, names: Sequence[str]) -> Pick:
     column = tables[index].sample[names[0]]
-    return (
-        Pick(index, tuple(names)) if len(names) > 1 else Pick(index, (*names,), column.list_width, column.list_labels)
-    )
+    pick = Pick(index, tuple(names), epsilon=tables[index].epsilon(names[0]))
+    return pick if len(names) > 1 else replace(pick, list_width=column.list_width, list_labels=column.list_labels)
 
 
 def _truth(
@@ -227,6 +254,8 @@ def _truth(
     if model_table == 0:
         predictions = [name for name in probas if tables[0].sample[name].has_fractions]  # a pattern may catch the truth
         return _pick(tables, 0, guess_truth(tables[0], [*taken[0], *predictions], predictions))
+    if len(free := [name for name in tables[0].sample if name not in taken[0]]) == 1:
+        return _pick(tables, 0, free)  # A file of the truth has no other column.
     probas = probas or [name for name, column in tables[model_table].sample.items() if column.has_fractions]
     return _pick(tables, 0, guess_truth(tables[0], taken[0], probas))
 

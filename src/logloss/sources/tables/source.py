@@ -35,6 +35,7 @@ from logloss.sources.tables.roles import says_only_prediction, says_truth
 from logloss.sources.tables.scan import Chunk, Scan
 from logloss.sources.tables.stream import Counts, Numbering, as_array
 from logloss.sources.tables.table import Table
+from logloss.sources.tables.tensors import by_table_rows, check_axes, tensor_batch, tensor_evidence
 from logloss.sources.tables.tokens import mean_of_texts, token_batch
 
 Progress = Callable[[int, float], None]
@@ -90,10 +91,14 @@ class TableSource:
         self.models: tuple[Hashable, ...] = _model_names(tables, layout, names)
         self._pass = Pass(None, Counts(), (), 0)
         check_period(tables, layout)
+        check_axes(layout, options)
 
     def evidence(self) -> Iterator[Sequence[Evidence]]:
         # Rows that have been written out cannot be taken back, so the classes must then be right the first time.
-        return table_evidence(self.tables, self.layout, self._options, peek=self._append is None)
+        peek = self._append is None
+        if self.layout.has_many_axes:
+            return tensor_evidence(self.tables, self.layout, self._request, self._options, peek)
+        return table_evidence(self.tables, self.layout, self._options, peek)
 
     def reduce(self, work: Callable[[Batch], State]) -> State:
         self._pass = self._read(work)
@@ -211,10 +216,11 @@ def read_tables(
 ) -> Pass:
     """Read every row once."""
     state, done = None, 0
+    has_tokens = any(model.proba.tokens for model in layout.models)
+    score = _score_tokens if has_tokens else _score_tensors if layout.has_many_axes else _score_rows
     with Scan(tables, layout, request, options) as scan:
         for chunk in scan:
             with _naming_places(scan, chunk):
-                score = _score_tokens if any(model.proba.tokens for model in layout.models) else _score_rows
                 scored, losses = score(chunk, layout, options, work, append is not None)
                 state = scored if state is None else state.merge(scored)
             if append and losses is not None:
@@ -254,13 +260,29 @@ def _score_tokens(chunk: Chunk, layout: Layout, options: Options, work: Work, ea
     return state, None if batch.out is None else mean_of_texts(batch.out, text, len(chunk))
 
 
+def _score_tensors(
+    chunk: Chunk, layout: Layout, options: Options, work: Work, each: bool
+) -> tuple[State, Array | None]:
+    with by_table_rows():
+        batch = tensor_batch(chunk, layout, options)
+        row = np.arange(len(chunk)).repeat(len(batch) // len(chunk))
+        batch.positions, batch.out = as_array(chunk.positions[0])[row], np.empty(len(batch)) if each else None
+        batch.ids = take(chunk.ids, row).columns if chunk.ids else ()
+        state = work(batch)
+    if batch.out is None:
+        return state, None
+    with np.errstate(invalid="ignore"):
+        return state, mean_of_texts(batch.out[counted := ~np.isnan(batch.out)], row[counted], len(chunk))
+
+
 def _per_row(chunk: Chunk) -> PerRow:
     return {PER_ROW_ROLES[role]: numbers for role, numbers in chunk.per_row.items()}
 
 
 def _batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
     def named(values: Any, pick: Pick) -> Data:
-        return read(values)._replace(names=None if pick.list_width else pick.names)
+        data = read(values)
+        return data._replace(names=None if pick.list_width else pick.names, epsilon=pick.epsilon or data.epsilon)
 
     truth = None if chunk.truth is None else named(chunk.truth, layout.truth)
     if truth is not None and isinstance(coded := truth.rows, Coded):

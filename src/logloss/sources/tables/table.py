@@ -31,6 +31,7 @@ from logloss.sources.tables.lazy import open_object
 from logloss.sources.tables.lists import item_type
 from logloss.sources.tables.records import score_type
 from logloss.sources.tables.request import Columns, Request, as_list
+from logloss.sources.tables.roles import suggests_truth
 from logloss.sources.tables.sample import (
     FEWEST_ROWS,
     Column,
@@ -203,8 +204,10 @@ class Table:
         raise InputError(f"There are no rows{f' that meet {self.condition}' * bool(self.condition)}.", place=self.name)
 
     def _is_setting(self, column: Column) -> bool:
-        """Whether it is a folder's key that describes the run, such as `lr=0.01` or `target=churn`."""
+        """Whether it is a folder's key such as `lr=0.01` or `target=churn`, or a model's input such as its mask."""
         part = self.parts[0]
+        if column.shape and len(self.names) > 1 and not suggests_truth(column.name):
+            return not pa.types.is_floating(item_type(self.stored_type(part, column.name)) or FLOAT)
         is_key = isinstance(part, KeyedPart) and column.name in part.keys
         return is_key and (column.has_fractions or len(set(self.folder_keys.get(column.name, ()))) < 2)
 
@@ -271,6 +274,23 @@ class Table:
         return (
             FLOAT if any(map(pa.types.is_floating, types)) else pa.int64()
         )  # pandas makes floats of a part with a gap.
+
+    def cell_shape(self, name: str) -> tuple[int, ...]:
+        """That of a stored array without its first axis. Any other column has none."""
+        if not self.sample[name].shape:
+            return ()
+        for part in self.parts:
+            if (own := part.shapes.get(index_in(part, name), ())) != self.sample[name].shape:
+                problem = (
+                    f"Each row of {name!r} has shape {own}, but {self.sample[name].shape} in {self.parts[0].name}."
+                )
+                raise InputError(problem, "Pad the parts to one shape, with a label to ignore.", place=part.name)
+        return self.sample[name].shape
+
+    def epsilon(self, name: str) -> float | None:
+        """That of a column's float type, if Arrow has no such type."""
+        found = {part.epsilons.get(index) for part in self.parts for index in part.names.positions(name)}
+        return found.pop() if len(found) == 1 else None
 
     def holds_integers(self, name: str) -> bool:
         return all(part.holds_integers(index_in(part, name)) for part in self.parts)

@@ -11,16 +11,31 @@ import numpy as np
 import pyarrow as pa
 
 from logloss.core.class_rules import Evidence
-from logloss.core.errors import InputError
+from logloss.core.errors import Fix, InputError, Option
 from logloss.core.options import Options
 from logloss.data.arguments import read_batch
 from logloss.data.batch import Batch
 from logloss.data.buffers import values
+from logloss.data.containers import read
 from logloss.data.truth import evidence_of
 from logloss.sources.tables.layout import Layout, Pick
 from logloss.sources.tables.request import PER_ROW_ROLES, Request
 from logloss.sources.tables.scan import Chunk, Scan
 from logloss.sources.tables.table import Table
+
+
+def check_axes(layout: Layout, options: Options) -> None:
+    """A table's first axis holds its rows, so only arrays with more than two can be shifted or turned."""
+    axis = options.get("axis")
+    if not layout.has_many_axes and (name := "shift" if options.get("shift") else "axis" * (axis is not None)):
+        problem = "A table's rows stand alone, each with its truth beside its own predictions."
+        raise InputError(problem, Fix("Leave out {}, or pass arrays with more than two axes.", Option(name)))
+    if any(axis in (0, -1 - len(model.proba.shape)) for model in layout.models):
+        raise InputError(
+            "Stored arrays are read in chunks along their first axis.", "Move the classes to another axis."
+        )
+    if layout.has_many_axes and not all(len(model.proba.shape) > 1 for model in layout.models):
+        raise InputError("Only some of the models' predictions have more than two axes.", "Give all of them one shape.")
 
 
 def tensor_batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
@@ -29,9 +44,13 @@ def tensor_batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
     def keys(columns: pa.RecordBatch | None, picks: Sequence[Pick]) -> Any:
         return columns and {pick.names[0]: _shaped(own, pick) for pick, own in zip(picks, columns.columns, strict=True)}
 
+    models = [read(_shaped(proba, model.proba)) for proba, model in zip(chunk.probas, layout.models, strict=True)]
+    models = [
+        data._replace(epsilon=m.proba.epsilon or data.epsilon) for data, m in zip(models, layout.models, strict=True)
+    ]
     batch = read_batch(
         _shaped(chunk.truth, layout.truth),
-        [_shaped(proba, model.proba) for proba, model in zip(chunk.probas, layout.models, strict=True)],
+        models,
         options,
         {PER_ROW_ROLES[role]: _shaped(column, layout.per_row[role]) for role, column in chunk.per_row.items()},
         keys(chunk.by, layout.by),
@@ -44,9 +63,7 @@ def tensor_batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
 def _shaped(column: Any, pick: Pick) -> Any:
     if not pick.shape:
         return column
-    items = column.flatten()
-    numbers = values(items.cast(pa.uint8())).view(np.bool_) if pa.types.is_boolean(items.type) else values(items)
-    return numbers.reshape(-1, *pick.shape)
+    return (values(column) if isinstance(column, pa.Array) else column).reshape(-1, *pick.shape)
 
 
 @contextlib.contextmanager
