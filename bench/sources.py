@@ -108,6 +108,14 @@ def save_npy(path, columns):
     np.save(path.with_name("label.npy"), columns["label"])
 
 
+def logits(rows):
+    """Sequences of 500 tokens, with 50 classes."""
+    random, path = np.random.default_rng(0), folder() / f"logits{rows}.safetensors"
+    shape = (rows // 500, 500)
+    save_tensors(path, {"y": random.integers(50, size=shape), "logits": random.random((*shape, 50), np.float32)})
+    return path
+
+
 def records(rows):
     scores = "[{'label': 'spam', 'score': p}, {'label': 'ham', 'score': 1 - p}]"
     drawn = f"SELECT 0.001 + 0.998 * random() AS p FROM range({rows})"
@@ -143,6 +151,10 @@ SOURCES = {
     ),
     ".safetensors": (
         *(ROWS, arrays(save_tensors, "safetensors"), "pass", "name", "safetensors"),
+        "from safetensors.numpy import load_file; load_file(name)",
+    ),
+    ".safetensors, logits with 3 axes": (
+        *(SLOW_ROWS, logits, "pass", "name, logits=True", "safetensors"),
         "from safetensors.numpy import load_file; load_file(name)",
     ),
     "Records in Parquet": (
