@@ -89,7 +89,7 @@ _GROUPS: dict[str, dict[str, tuple[str, Any, str | None, str]]] = {
 }
 _SHARED = {keyword: flag for group in _GROUPS.values() for keyword, flag in group.items()}
 # These commands refuse these flags, with advice, so their help leaves them out.
-_NOT_TAKEN = {"explain": ("by",), "calibration": ("by",)}
+_NOT_TAKEN = {"explain": ("by",), "calibration": ("by", "loglik")}
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "classes": _classes,
     "pos_label": as_label,
