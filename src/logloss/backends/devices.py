@@ -45,9 +45,13 @@ def to_host(array: Any) -> Array:
     return widen(np.asarray(array))
 
 
-def take(array: Any, rows: Array) -> Array:
-    """Some rows on the host. No others leave the device."""
+def take(array: Any, rows: Array, columns: Array | None = None) -> Array:
+    """Some rows on the host or, given a row of columns for each, just those cells. Nothing else leaves the device."""
     if not is_foreign(array):
-        return widen(array[rows])
-    xp = namespace(array)
-    return to_host(xp.take(array, xp.asarray(rows.astype(np.int32), device=device_of(array)), axis=0))
+        return widen(array[rows] if columns is None else array[rows[:, None], columns])
+    xp, device = namespace(array), device_of(array)
+    indexing = xp.__array_namespace_info__().default_dtypes(device=device)["indexing"]
+    taken = xp.take(array, xp.asarray(rows, dtype=indexing, device=device), axis=0)
+    if columns is not None:
+        taken = xp.take_along_axis(taken, xp.asarray(columns, dtype=indexing, device=device), axis=1)
+    return to_host(taken)

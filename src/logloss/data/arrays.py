@@ -82,7 +82,7 @@ def read_numpy(array: Array, keys: bool = False) -> Data:
         return _read_labels(labels, keys)
     if array.dtype in NATIVE and not masked and array.flags.c_contiguous and array.size:
         return Data(array.reshape(-1, array.shape[-1]), array.shape)
-    if array.dtype.name == "bfloat16" and not masked:
+    if array.dtype.type.__name__ == "bfloat16" and not masked:
         array = array.view(BFLOAT16)
     rows = from_tensor(array, native, readable=not masked and array.dtype in (BFLOAT16, np.float16, *NATIVE))
     return Data(rows, array.shape, epsilon=epsilon_of(array.dtype))

@@ -109,13 +109,23 @@ def take(rows: Rows, wanted: slice | Array) -> Array:
         return rows.take(wanted, axis=0)  # For short rows this is several times quicker than indexing.
     if isinstance(rows, np.ndarray) or isinstance(wanted, slice):
         return rows[wanted]  # type: ignore[index]
-    taken = np.empty((len(wanted), *rows.shape[1:]), rows.dtype)
+    return _gather(rows, wanted, None)
+
+
+def take_cells(rows: Rows, wanted: Array, columns: Array) -> Array:
+    """From each of the rows at these positions, the cells that a row of `columns` names."""
+    return devices.take(rows, wanted, columns) if isinstance(rows, np.ndarray) else _gather(rows, wanted, columns)
+
+
+def _gather(rows: Blocks, wanted: Array, columns: Array | None) -> Array:
+    taken = np.empty((len(wanted), *rows.shape[1:]) if columns is None else columns.shape, rows.dtype)
     blocks = slices(len(rows), math.prod(rows.shape[1:]), devices.BLOCK_CELLS if is_on_device(rows) else BLOCK_CELLS)
     owners = wanted // blocks[0].stop
     order = np.argsort(owners, kind="stable")
     for places in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(wanted) else ():
         block = blocks[owners[places[0]]]
-        taken[places] = devices.take(in_place(rows, block), wanted[places] - block.start)
+        own = None if columns is None else columns[places]
+        taken[places] = devices.take(in_place(rows, block), wanted[places] - block.start, own)
     return taken
 
 

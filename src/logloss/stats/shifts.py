@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logloss.data.batch import Batch
-from logloss.data.blocks import Array, take
+from logloss.data.blocks import Array, take_cells
 from logloss.data.predictions import Predictions
 
 _MOST_PAIRS = 512
@@ -43,10 +43,7 @@ class Steps(NamedTuple):
         rows = rows[:: -(-len(rows) // most) or 1] if is_plain else rows[:most]
         own, other = (rows + 1, rows) if batch.shifted else (rows, rows + 1)
         columns = truth[np.column_stack([own, other])].astype(np.intp)
-        if isinstance(values, np.ndarray):
-            pairs = values[own[:, None], columns].astype(np.float64)
-        else:
-            pairs = np.take_along_axis(take(values, own), columns, axis=1).astype(np.float64)
+        pairs = take_cells(values, own, columns).astype(np.float64)
         logs = pairs if predictions.scale in ("logits", "log_proba") else np.log(pairs)
         return cls(np.nan_to_num(logs[:, 1] - logs[:, 0]).clip(-36, 36), batch.shifted, batch.in_sequences)
 
