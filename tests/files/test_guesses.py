@@ -238,6 +238,14 @@ def test_a_row_of_totals_among_trials(stored):
     assert evaluate_table(source, truth="clicks", trials="n", soft=True).rows == trials.sum()
 
 
+def test_neither_a_date_nor_a_group_nor_a_rare_flag_joins_the_truth():
+    days = np.where(NOISE > 0.5, "2024-05-01", "2024-05-02")
+    assert Option("trials") in advice({"day": days, "clicks": CLASS + Y, "n": 0 * Y + 9, "p": P})
+    flags = {"a_won": 1 - Y, "b_won": Y, "uncalled": (NOISE < 0.01) * 1}
+    table = {"version": WORDS[TOP], "a_prob": 1 - P, "b_prob": P, **flags}
+    assert evaluate_table(table, by="version").log_loss == RIGHT
+
+
 def test_a_second_header(save):
     with pytest.raises(InputError, match=r"line 3: .*second header"):
         evaluate_table(save("label,p_0,p_1\n0,0.8,0.2\nlabel,p_1,p_0\n1,0.9,0.1\n0,0.3,0.7\n"), proba="p_*")

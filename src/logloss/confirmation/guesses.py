@@ -160,6 +160,8 @@ class _Guesses:
         """`label` is a guess beside what could be its confidence, and `class` beside another possible truth."""
         if self.request.get("truth") or all(map(roles.says_truth, self._truth)):
             return False
+        if len(self.source.tables[0].names) == 1:  # There was nothing else to take.
+            return False
         is_high_for_both = self._could_be_confidence and bool(
             np.count_nonzero((negative := self.rows.truth[:] == 0) & (self.rows.values[:] < 0.5))
             <= ODD_ROWS * negative.sum()
@@ -169,7 +171,8 @@ class _Guesses:
 
     def _column_is_guessed(self) -> bool:
         """Several columns that sum to 1 are probabilities, whatever they are called."""
-        is_named = self.proba_is_named or roles.settles_prediction(self.model.proba.names[0])
+        is_alone = len(self.source.tables[self.model.proba.table].names) == 1
+        is_named = is_alone or self.proba_is_named or roles.settles_prediction(self.model.proba.names[0])
         return not (is_named or self.rows.width > 1 or self.rows.classes.reason is Reason.NAMES)
 
     def _pairing_is_guessed(self) -> bool:
@@ -207,7 +210,7 @@ class _Guesses:
             guesses[f"the column{'s stand' if rows.width > 1 else ' stands'} for {listed(classes)}"] = as_read
         if of_rows:
             guesses["the rows pair by position"] = Option("id", "")
-            others.append(Fix("{id=} with the column that pairs the rows"))
+            others.append(Fix("{id=} with a column that pairs the rows, or the rows in one order"))
         if guesses:
             flags = " ".join(["{}"] * len(guesses))
             as_it_is = Fix(flags + "  # if the guess is right, and the model is that bad", *guesses.values())

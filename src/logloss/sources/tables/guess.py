@@ -24,23 +24,27 @@ from logloss.sources.tables.roles import (
 )
 from logloss.sources.tables.sample import FEWEST_ROWS, Column
 from logloss.sources.tables.table import Table
+from logloss.sources.tables.texts import ISO_DATE
 
 _LAST_WORD = re.compile(r"(?<=[\W_])[^\W_]+$|\d+$")
 _OTHER_TRUTH = Fix(
     ", or the file that has it with {truth_file=}. A column with the log-probability of what happened needs no truth: "
-    "name it with {loglik=}"
+    "name it with {loglik=}. If a column counts positives, as clicks do, add {trials=}"
 )
 _MOSTLY = 0.75  # A rule that holds in this share of the first rows is not undone by some odd ones.
 _NOT_GUESSED = ". A column of only 0 and 1, or of numbers outside [0, 1], is never taken unasked"
 
 
-def guess_truth(table: Table, taken: Sequence[str], probas: Sequence[str]) -> list[str]:
-    """`probas` are the probability columns if the user named them; `taken` have another role."""
+def guess_truth(table: Table, taken: Sequence[str], probas: Sequence[str], groups: Sequence[str]) -> list[str]:
+    """`probas` are the probability columns if the user named them; `taken` have another role.
+
+    The columns of `groups` may be the truth too, but only if no other could.
+    """
     if named := named_truths(table, taken):
         return [named[0].name]
     if len(probas) > 1 and all(table.has(name) and name not in taken for name in probas):
         return table.find(probas)  # a one-hot solution laid out like the submission
-    readings = truth_readings(table, taken, probas)
+    readings = truth_readings(table, [*taken, *groups], probas) or truth_readings(table, taken, probas)
     if len(readings) == 1 == len(readings[0]) and len(table.sample[readings[0][0]].labels) == 1:
         readings = []  # a constant is too weak a sign
     return _the_one(readings, "truth", table)
@@ -88,11 +92,18 @@ def truth_readings(table: Table, taken: Sequence[str], probas: Sequence[str]) ->
     free = _free_columns(table, taken)
     observed = [column for column in free if column.texts and not says_only_prediction(column.name)]
     flags = [column for column in observed if column.is_numeric and set(column.known) <= {0, 0.5, 1}]  # 0.5: a tie
-    one_hot = _runs_that_sum_to_one([column for column in flags if len(column.labels) > 1])
     probas = probas or [column.name for column in free if column.has_fractions and column not in flags]
+    runs = _runs_that_sum_to_one([column for column in flags if len(column.labels) > 1])
+    one_hot = [_cut_to_classes(table, run, len(probas)) for run in runs]
     widths = {len(probas), *(column.list_width or 0 for column in free if column.lists_fractions)}
     singles = [column for column in observed if column in flags or _could_be_labels(column, probas, widths)]
-    return one_hot + [[column.name] for column in singles if not any(column.name in run for run in one_hot)]
+    return one_hot + [[column.name] for column in singles if not any(column.name in run for run in runs)]
+
+
+def _cut_to_classes(table: Table, run: list[str], classes: int) -> list[str]:
+    """A rare flag beside one-hot columns hardly changes their sum, but the predictions have no column for it."""
+    first = run[:classes]
+    return first if _runs_that_sum_to_one([table.sample[name] for name in first]) == [first] else run
 
 
 def _free_columns(table: Table, taken: Sequence[str]) -> list[Column]:
@@ -103,7 +114,7 @@ def _could_be_labels(column: Column, probas: Sequence[str], widths: set[int]) ->
     keys = {name_key(label) for label in column.labels}
     if plain_pair(column.labels) or (len(keys) in widths and keys == set(map(str, range(len(keys))))):
         return True
-    is_text = not column.is_numeric and not column.list_width
+    is_text = not (column.is_numeric or column.list_width or re.fullmatch(ISO_DATE, column.labels[0]))
     return is_text and (len(keys) == 2 or (len(keys) <= len(probas) and bool(match_columns(column.labels, probas))))
 
 

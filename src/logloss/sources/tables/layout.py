@@ -114,22 +114,22 @@ def choose_layout(
     predicted = _split(tables, request.get("predicted"))
     for own, table in list(zip(taken, tables, strict=True))[truth_apart:]:
         own += table.find(list(filter(table.has, dict.fromkeys(filter(None, predicted)))))
-    specs: list[Columns | None] = [*(models or ())] or [request.get("proba")]
-    truth = _truth(tables, request.get("truth"), taken, int(truth_apart), specs[0])
+    wanted: list[Columns | None] = [*(models or ())] or [request.get("proba")]
+    truth = _truth(tables, request.get("truth"), taken, int(truth_apart), wanted[0], by)
     taken[0] += truth.names
-    if models is None and not specs[0] and len(tables) - truth_apart == 1:
+    if models is None and not wanted[0] and len(tables) - truth_apart == 1:
         unfree = [*taken[-1], *(name for pick in by for name in pick.names)]
         readings = proba_readings(tables[-1], unfree, [tables[0].sample[name] for name in truth.names], options)
-        specs = [*readings] if len(readings) > 1 else specs
+        wanted = [*readings] if len(readings) > 1 else wanted
 
     chosen = []
     for index in range(truth_apart, len(tables)):
         table = tables[index]
         if index > 0 and not truth_apart and all(map(table.has, truth.names)):
             taken[index] += table.find(truth.names)
-        for spec in specs:
-            proba = _proba(tables, index, spec, truth, taken, options)
-            name = _model_name(table, spec or proba.names, len(tables) - truth_apart, len(specs))
+        for columns in wanted:
+            proba = _proba(tables, index, columns, truth, taken, options)
+            name = _model_name(table, columns or proba.names, len(tables) - truth_apart, len(wanted))
             chosen.append(Model(name, proba))
     if request.get("predicted") is None and not (
         options.get("logits") or options.get("log_proba") or "trials" in per_row
@@ -140,10 +140,10 @@ def choose_layout(
         chosen = _with_predicted(tables, chosen, predicted, truth)
         labels = [truth, *(model.predicted for model in chosen if model.predicted)]
         pair = two_classes(chain.from_iterable(tables[p.table].distinct(p.names[0]) for p in labels), options)
-    rivals: list[str] = []
+    others: list[str] = []
     if not request.get("truth") and truth.width == 1 and "trials" not in per_row:
         scored = [name for model in chosen if model.proba.table == 0 for name in model.proba.names]
-        rivals = other_truths(tables[0], truth.names[0], [*taken[0], *scored], max(chosen[0].proba.width, 2))
+        others = other_truths(tables[0], truth.names[0], [*taken[0], *scored], max(chosen[0].proba.width, 2))
     said = [*labels_in(options, "classes", "labels", "pos_label", "ignore"), *pair]
     words = tuple(map(str, chain(said, *(class_names(m.proba.names) for m in chosen if len(m.proba.names) > 1))))
     layout = Layout(
@@ -155,7 +155,7 @@ def choose_layout(
         cluster=cluster,
         ids=ids,
         class_words=words,
-        other_truths=tuple(Pick(0, (name,)) for name in rivals),
+        other_truths=tuple(Pick(0, (name,)) for name in others),
         pair=pair,
         has_clusters=request.get("cluster") != [],
     )
@@ -246,18 +246,24 @@ def _pick(tables: Sequence[Table], index: int, names: Sequence[str]) -> Pick:
 
 
 def _truth(
-    tables: Sequence[Table], named: Columns | None, taken: Taken, model_table: int, model: Columns | None
+    tables: Sequence[Table],
+    named: Columns | None,
+    taken: Taken,
+    model_table: int,
+    model: Columns | None,
+    by: Sequence[Pick],
 ) -> Pick:
     if named:
         return _pick(tables, 0, tables[0].find(named, taken[0]))
+    groups = [name for pick in by for name in pick.names]
     probas = tables[model_table].find(model, taken[model_table]) if model else []
     if model_table == 0:
         predictions = [name for name in probas if tables[0].sample[name].has_fractions]  # a pattern may catch the truth
-        return _pick(tables, 0, guess_truth(tables[0], [*taken[0], *predictions], predictions))
+        return _pick(tables, 0, guess_truth(tables[0], [*taken[0], *predictions], predictions, groups))
     if len(free := [name for name in tables[0].sample if name not in taken[0]]) == 1:
         return _pick(tables, 0, free)  # A file of the truth has no other column.
     probas = probas or [name for name, column in tables[model_table].sample.items() if column.has_fractions]
-    return _pick(tables, 0, guess_truth(tables[0], taken[0], probas))
+    return _pick(tables, 0, guess_truth(tables[0], taken[0], probas, groups))
 
 
 def _proba(

@@ -158,7 +158,7 @@ class Table:
 
     @functools.cached_property
     def name(self) -> str:
-        return name_of([part.name for part in self.parts])
+        return self.given if self.given and len(self._sources) > 1 else name_of([part.name for part in self.parts])
 
     def _refuse_copies(self, files: Sequence[Part]) -> None:
         """A copy starts with the same rows, whatever its name and format, and even if one has grown since."""
