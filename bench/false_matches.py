@@ -7,7 +7,7 @@ from scipy import special
 
 import logloss
 
-DIGITS = (2, 3, 4, 5, 6, 8, 17)
+DIGITS = (2, 3, 4, 5, 6, 17)
 
 
 def clicks(random):

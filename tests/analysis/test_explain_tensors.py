@@ -114,6 +114,18 @@ def test_batches_of_plain_rows_with_padding_in_float32():
     check("batch_means", means.mean().item(), labels, logits, logits=True, ignore=-100)
 
 
+def test_a_number_that_is_exactly_a_bfloat16():
+    other = entropy(LOGITS.bfloat16(), LABELS).item()
+    check("half_precision", other, LABELS, LOGITS, logits=True, ignore=-100)
+    assert "half_precision fits it" in explain(LABELS, LOGITS, expected=0.875, **LM).verdict
+
+
+def test_numbers_from_other_rows_are_rarely_explained():
+    others = [entropy(texts(seed=seed)[2][:, :-1] / 9 + LOGITS[:, :-1]).float() for seed in range(1, 31)]
+    explained = [explain(LABELS, LOGITS.float(), expected=other, **LM) for other in others]
+    assert sum(bool(found.matches) for found in explained) <= 1
+
+
 def test_the_other_axis():
     tokens, _, logits = texts(3, 9, 9)
     match = check("class_axis", F.cross_entropy(logits, tokens), tokens, logits, logits=True, axis=-1)

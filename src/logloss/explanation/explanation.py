@@ -11,7 +11,7 @@ from logloss.core.phrases import count
 from logloss.core.records import Finding, Record
 from logloss.explanation.calls import call_for, options_for
 from logloss.explanation.replay import Replay
-from logloss.explanation.search import Found, read_target, search
+from logloss.explanation.search import Found, Target, read_target, search
 from logloss.explanation.steps import Step, steps_of
 from logloss.explanation.subject import Subject
 from logloss.stats.summary import Summary
@@ -97,18 +97,23 @@ def explain_rows(subject: Subject, summary: Summary, expected: Any, first_row: i
         explanation,
         matches=matches,
         expected=target.value,
-        verdict=_verdict(found, shown, summary.log_loss, target.half_digit),
+        verdict=_verdict(found, shown, summary.log_loss, target),
     )
 
 
-def _verdict(found: Found, expected: str, ours: float, half_digit: float) -> str:
+def _verdict(found: Found, expected: str, ours: float, target: Target) -> str:
     if found.matches and not found.matches[0].causes:
-        if half_digit > ours / 20:
+        if target.half_digit > ours / 20:
             return f"{expected} could be our {ours!r} rounded, but it has too few digits to tell. Give more."
         return f"{expected} agrees with our {ours!r}, as far as its digits and the float type allow."
     if found.matches:
         ways = "this way" if len(found.matches) == 1 else "any of these ways"
         return f"Our number is {ours!r}. {expected} comes about in {ways}:"
+    if found.doubtful and target.distance(found.doubtful.value) > 2 * target.half_digit:
+        return (
+            f"{expected} is not our {ours!r}. With {' + '.join(found.doubtful.codes)} it would be "
+            f"{found.doubtful.value!r}, which is as close as float32 allows, but could be a coincidence."
+        )
     if found.doubtful:
         return (
             f"{expected} is not our {ours!r}, but it has too few digits to tell why: that "

@@ -10,7 +10,6 @@ import numpy as np
 
 from logloss.core.conventions import CONVENTIONS
 from logloss.core.errors import Fix, InputError
-from logloss.data.blocks import Array
 from logloss.data.predictions import Predictions
 from logloss.explanation.causes import causes_for, other_divisor, swap
 from logloss.explanation.recipes import Cause, Divisor, Recipe, together
@@ -40,10 +39,14 @@ class Target(NamedTuple):
     def distance(self, value: float) -> float:
         return 0.0 if value == self.value else abs(value - self.value)
 
+    def could_print(self, value: float) -> bool:
+        """Whether a value has no more digits than the number."""
+        return round(value, -round(math.log10(2 * self.half_digit))) == value
+
     def closeness(self, value: float, float32: bool = False) -> float:
         """How well a value fits. It may be far within the tolerance, which has to allow for careless arithmetic."""
         rounding = abs(self.value) * (_FLOAT32_EPSILON if self.float32 or float32 else 1e-14)
-        return min(self.tolerance(float32), max(self.half_digit, 4 * self.distance(value), rounding))
+        return min(self.tolerance(float32), max(self.half_digit, 2 * self.distance(value), rounding))
 
 
 def read_target(expected: Any, predictions: Predictions) -> Target:
@@ -72,6 +75,11 @@ class Candidate(NamedTuple):
     def codes(self) -> tuple[str, ...]:
         return tuple(cause.code for cause in self.causes)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether it is a 16-bit number, which the other must equal in every digit."""
+        return self.recipe.rounding is not None and self.recipe.unit == "nats"
+
 
 class Found(NamedTuple):
     """What a search came to.
@@ -92,14 +100,15 @@ def search(replay: Replay, subject: Subject, ours: float, baseline: float, targe
     """Go from likelier explanations to less likely ones, and stop at the first that hold."""
     if target.distance(ours) <= target.tolerance():
         return Found([Candidate((), Recipe(), ours)])
-    rounds, tried, doubtful = _Rounds(replay, subject, ours, baseline, target), np.empty(0), None
+    rounds, doubtful = _Rounds(replay, subject, ours, baseline, target), None
+    tried: list[Candidate] = []
     for candidates in rounds:
         values = np.array([candidate.value for candidate in candidates])
-        tried = np.append(tried, values[~np.isnan(values)])
+        tried += itertools.compress(candidates, ~np.isnan(values))
         with np.errstate(invalid="ignore"):
             near = (values == target.value) | (np.abs(values - target.value) <= target.tolerance(float32=True))
         fits = [c for c in itertools.compress(candidates, near) if _fits(c, target)]
-        matches = [c for c in fits if _chance(c, candidates, tried, ours, target) <= _MOST_CHANCE]
+        matches = [c for c in fits if _chance(c, tried, ours, target) <= _MOST_CHANCE]
         if matches:
             # Differences in the last bits say nothing, so there the order of the causes stands.
             matches.sort(key=lambda c: max(target.distance(c.value), target.half_digit, 1e-14 * abs(target.value)))
@@ -107,8 +116,10 @@ def search(replay: Replay, subject: Subject, ours: float, baseline: float, targe
                 matches = [match for match in matches if "swapped_columns" not in match.codes]
             return Found(_first_of_each(matches))
         doubtful = doubtful or next(iter(fits), None)
-    if matches := [c for c in rounds.other_divisors() if _fits(c, target) and _is_telling(c, target)]:
-        return Found(matches[:1])
+    for candidate in filter(lambda candidate: _fits(candidate, target), rounds.other_divisors()):
+        if (chance := _divisor_chance(candidate, target)) <= _MOST_DIVISOR_CHANCE:
+            return Found([candidate])
+        doubtful = doubtful or (candidate if chance <= _MOST_CHANCE else None)
     return Found([], doubtful, rounds.codes, len(tried))
 
 
@@ -128,10 +139,12 @@ def _in_float32(candidate: Candidate) -> bool:
 
 
 def _fits(candidate: Candidate, target: Target) -> bool:
+    if candidate.is_exact:
+        return target.distance(candidate.value) <= target.half_digit * (1 + 1e-9)
     return target.distance(candidate.value) <= target.tolerance(_in_float32(candidate))
 
 
-def _chance(fit: Candidate, peers: Sequence[Candidate], tried: Array, ours: float, target: Target) -> float:
+def _chance(fit: Candidate, tried: Sequence[Candidate], ours: float, target: Target) -> float:
     """How likely an unrelated number is to fit this well: the share of its surroundings that candidates cover.
 
     A number from other rows or another seed lies close to ours, as many candidates do, so its surroundings are narrow.
@@ -139,19 +152,23 @@ def _chance(fit: Candidate, peers: Sequence[Candidate], tried: Array, ours: floa
     if math.isinf(target.value) or target.value == 0:
         return 0.0 if fit.value == target.value or target.tolerance() < 1e-6 else 1.0
     width, reach = target.closeness(fit.value, _in_float32(fit)), min(abs(target.value) / 2, 2 * target.distance(ours))
-    near = tried[np.abs(tried - target.value) <= max(reach, width)]
-    chance = len(np.unique(np.round((near - fit.value) / (2 * width)))) * width / reach
+    near = [other for other in tried if target.distance(other.value) <= max(reach, width)]
+    if fit.is_exact and fit.value == target.value:  # Only a number with as few digits could fit so well.
+        near = [other for other in near if other.is_exact and target.could_print(other.value)]
+    elif width > 2 * target.half_digit:  # The rest cover far more than those that must be exact.
+        near = [other for other in near if other.is_exact == fit.is_exact]
+    chance = len({round((other.value - fit.value) / (2 * width)) for other in near}) * width / reach
     # One cause with many settings, such as every batch size, can crowd a narrow range.
-    family = np.sort([target.distance(peer.value) for peer in peers if peer.codes == fit.codes])
-    family = np.unique(np.round(family[np.isfinite(family)] / width))
+    family = np.array([target.distance(other.value) for other in near if other.codes == fit.codes])
+    family = np.unique(np.round(family / width))
     return float(max([chance, *(rank / family[rank] for rank in range(3, min(len(family), 10)))]))
 
 
-def _is_telling(fit: Candidate, target: Target) -> bool:
+def _divisor_chance(fit: Candidate, target: Target) -> float:
     """Some whole divisor comes near any number, so it counts only if it fits far better than its neighbours."""
     assert isinstance(fit.recipe.average, Divisor)
     gap = abs(fit.value) * (math.log(fit.value) if fit.recipe.unit == "perplexity" else 1) / fit.recipe.average.number
-    return 2 * max(target.half_digit, target.distance(fit.value)) <= _MOST_DIVISOR_CHANCE * gap
+    return 2 * max(target.half_digit, target.distance(fit.value)) / gap if gap else 1.0
 
 
 class _Rounds:

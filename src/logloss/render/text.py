@@ -173,16 +173,17 @@ def _calibration(calibration: "Calibration") -> RenderableType:
     method = calibration.method + f", which is off by at most {calibration.error:.1g}" * bool(calibration.error)
     dropped = f"; {count(calibration.dropped, 'row')} with missing values dropped" * bool(calibration.dropped)
     figures += [("temperature", number(calibration.temperature, 4)), ("method", method)]
-    shown = dict.fromkeys(sorted(calibration.bias, key=lambda name: -abs(calibration.bias[name]))[:SHOWN])
+    largest = sorted(calibration.bias, key=lambda name: -abs(calibration.bias[name]))[:SHOWN]
+    shown = [name for name in largest if len(calibration.bias) <= SHOWN or abs(calibration.bias[name]) >= 0.0005]
     biases = table(
-        [_heading("class", SHOWN, len(calibration.bias)), "bias"],
+        [_heading("class", len(shown), len(calibration.bias)), "bias"],
         ([label(name), f"{calibration.bias[name]:+.3f}"] for name in shown),
     )
     return stacked(
         _columns(calibration.columns),
         text(calibration.verdict, "bold"),
         facts([*figures, ("rows", f"{calibration.rows:,}{dropped}")]),
-        biases if calibration.of_likeliest_class else None,
+        biases if calibration.of_likeliest_class and shown else None,
     )
 
 
