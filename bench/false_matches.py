@@ -7,7 +7,7 @@ from scipy import special
 
 import logloss
 
-DIGITS = (2, 3, 4, 5, 6, 17)
+DIGITS = (2, 3, 4, 6, 17)
 
 
 def clicks(random):
@@ -44,7 +44,7 @@ def false_matches(draw, spread, digits, trials):
 
 
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 200
+    trials = int(sys.argv[1]) if sys.argv[1:] else 100
     print("| Rows | Other number |", " | ".join(f"{digits} digits" for digits in DIGITS), "|")
     print("|---" * (len(DIGITS) + 2) + "|")
     for name, draw in SETTINGS.items():

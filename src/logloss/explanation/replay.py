@@ -85,6 +85,10 @@ class _Rows:
         self._reordered: tuple[tuple[int, ...], Rows] | None = None
 
     def mean(self, recipe: Recipe, roughly: bool) -> Result:
+        is_linear = not (isinstance(recipe.average, Batches) and recipe.average.of_perplexities)
+        if recipe.formula == "sum of columns" and is_linear:  # It shares its slow pass with the mean of the columns.
+            mean, slack = self.mean(recipe._replace(formula="mean of columns"), roughly)
+            return Result(mean * len(self.predictions.classes.labels), slack * len(self.predictions.classes.labels))
         of_rows, average = Recipe(None, None, *recipe[2:9]), recipe.average
         key = of_rows, roughly and of_rows != _OURS and self._estimates is not None
         if isinstance(average, Batches | ByClass):

@@ -78,7 +78,7 @@ class Logits:
         self.weight, self.width = float(weights.sum()), values.shape[1]
         self.unit = float(squares.sum()) / self.weight  # The weight of an effective row.
         self._weights, self._squares = weights, squares
-        self.blocks = slices(len(values), self.width, max(blocks.BLOCK_CELLS, min(256 * self.width, 2**20)))
+        self.blocks = slices(len(values), self.width, max(blocks.BLOCK_CELLS, min(2048 * self.width, 2**21)))
         self.zero = -math.inf
         self._kept: dict[int, Part] = {}
         self._replace_zeros()
@@ -239,13 +239,19 @@ def _derivatives(scaling: Scaling, own: Array, squared: bool, part: Part) -> _Po
     chances, normalizers = _softmax(part.logits, part.zeros, scaling)
     means = np.einsum("ij,ij->i", chances, part.logits)
     centred = part.logits - means[:, None]
-    moved, chosen = chances * centred, chances[:, own]
+    moved, chosen = chances * centred, chances[:, own] if part.logits.shape[1] < _NARROW else chances.take(own, axis=1)
     hessian, shares = np.empty((len(own) + 1, len(own) + 1)), weights @ chosen
     hessian[0, 0] = weights @ np.einsum("ij,ij->i", moved, centred)
     hessian[0, 1:] = hessian[1:, 0] = (weights @ moved)[own]
     diagonal = weights @ (chosen * (1 - chosen))
     chosen *= np.sqrt(weights)[:, None]
-    hessian[1:, 1:] = -(chosen.T @ chosen)
+    if len(own) >= _NARROW:  # This product then takes most of the time, and only steers the steps.
+        unit = np.float64(chosen.max() or 1.0)
+        chosen = (chosen / unit).astype(np.float32)
+        chosen[chosen < 1e-15] = 0  # Products that are subnormal are slow.
+        hessian[1:, 1:] = (chosen.T @ chosen) * -(unit**2)
+    else:
+        hessian[1:, 1:] = -(chosen.T @ chosen)
     np.fill_diagonal(hessian[1:, 1:], diagonal)
     return _Point(float(weights @ normalizers), np.append(weights @ means, shares), hessian)
 
