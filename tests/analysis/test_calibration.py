@@ -56,6 +56,10 @@ def test_against_scikit_learn_in_every_form(weighted, decimals):
         assert "are miscalibrated" in str(result)
 
 
+def test_perfect_predictions_are_calibrated():
+    assert (calibration([0, 1], [0.0, 1.0]).finding, calibration([0, 1, 2], np.eye(3)).finding) == (None, None)
+
+
 def test_ties_are_pooled():
     assert parts(calibration([0, 0, 1, 1], [0.5] * 4)) == pytest.approx((0, 0, np.log(2)), abs=1e-15)
 
@@ -343,7 +347,7 @@ def test_the_noise_floor_is_seeded():
 
 def test_refusals(monkeypatch):
     with pytest.raises(InputError, match="negative"):
-        calibration([0, 1], [0.2, 0.6], sample_weight=[2, -1])
+        calibration([0, 1], [0.2, 0.6], sample_weight=[3, -1])
     monkeypatch.setattr(accumulator, "MOST_ROWS", 10)
     with pytest.raises(InputError, match="negative"):
         calibration(*sound(100), sample_weight=np.r_[-1, np.ones(99)])

@@ -9,7 +9,7 @@ import pytest
 from engines.contract import TableContract, assert_same, clicks
 from oracle import close, exact, nats, sound
 
-from logloss import InputError, evaluate_table
+from logloss import InputError, calibration_table, evaluate_table
 
 sql = pytest.importorskip("pyspark.sql")
 linalg = pytest.importorskip("pyspark.ml.linalg")
@@ -88,3 +88,12 @@ def test_a_retried_task_is_counted_once(spark, tmp_path):
 def test_a_stream_is_refused(spark):
     with pytest.raises(InputError, match="foreachBatch"):
         evaluate_table(spark.readStream.format("rate").load())
+
+
+def test_calibration_merges_sums_on_a_grid(spark):
+    truth, proba = sound(120_000)
+    frame = pd.DataFrame({"y": truth, "p": proba**1.1, "user": np.arange(120_000) // 50})
+    found = calibration_table(spark.createDataFrame(frame).repartition(3), cluster="user")
+    whole = calibration_table(frame, cluster="user")
+    assert 0 < whole.miscalibration - found.miscalibration < found.error < 3e-4
+    assert (found.log_loss, found.direction) == (close(whole.log_loss), whole.direction)

@@ -36,10 +36,12 @@ def cost_matrix(predictions: Predictions) -> Array:
 
 def best_order(costs: Array) -> tuple[int, ...]:
     """The column for each class that gives the lowest loss. Where that is a tie, a class keeps its own."""
+    costs = costs - np.eye(len(costs)) * 1e-9 * np.abs(costs).max()
+    if len(set(cheapest := costs.argmin(axis=1).tolist())) == len(costs):  # This usual case needs no SciPy.
+        return tuple(cheapest)
     from scipy.optimize import linear_sum_assignment
 
-    stay = np.eye(len(costs)) * 1e-9 * np.abs(costs).max()
-    return tuple(linear_sum_assignment(costs - stay)[1].tolist())
+    return tuple(linear_sum_assignment(costs)[1].tolist())
 
 
 def classes_in(order: Sequence[int], predictions: Predictions) -> list[object]:

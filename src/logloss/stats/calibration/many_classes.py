@@ -12,7 +12,7 @@ from logloss.data.codes import encode
 from logloss.scoring.losses import total
 from logloss.stats.calibration.correction import Given
 from logloss.stats.calibration.isotonic import Curve, curve_of, pooled
-from logloss.stats.calibration.noise import MOST_CLUSTERS, are_too_few, quantile_of_squares
+from logloss.stats.calibration.noise import MOST_CLUSTERS, are_too_few, past_rounding, quantile_of_squares
 from logloss.stats.calibration.record import Calibration, confidence_in_words, rate_in_words, smooth_fields
 from logloss.stats.calibration.rows import Rows
 from logloss.stats.calibration.scaling import Fit, Logits, Part, fit_scaling, solve
@@ -40,7 +40,7 @@ def calibrate_many(rows: Rows, loss: float, given: Given) -> Calibration:
         clusters = encode(rows.clusters).codes[:] % MOST_CLUSTERS
         too_few = are_too_few(np.bincount(clusters, weights).astype(np.float64))
         variance, on_classes = _clustered_variance(logits, fit, clusters)
-    floor = math.nan if too_few else _floor(fit.curvature, variance) / logits.weight
+    floor = math.nan if too_few else past_rounding(_floor(fit.curvature, variance) / logits.weight)
     direction = []
     if loss - recalibrated > floor:
         on_slope = max(variance[0, 0] / fit.variance[0, 0], 1.0) if fit.variance[0, 0] > 0 else 1.0

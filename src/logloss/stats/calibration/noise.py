@@ -32,6 +32,11 @@ def quantile_of_squares(covariance: Array) -> float:
     return mean * (1 - spread + _NORMAL_95 * math.sqrt(spread)) ** 3
 
 
+def past_rounding(floor: float) -> float:
+    """An outcome that ties with the floor, or the default clip's cost on perfect predictions, must not pass it."""
+    return floor * (1 + 1e-8) + 1e-15
+
+
 def are_too_few(cluster_weights: Array) -> bool:
     """Whether clusters are too few, or too unequal, to tell anything from noise. Intervals have the same limits."""
     shares = cluster_weights / cluster_weights.sum()

@@ -22,7 +22,7 @@ from logloss.stats.calibration.isotonic import (
     pooled,
 )
 from logloss.stats.calibration.logits import as_logits
-from logloss.stats.calibration.noise import MOST_CLUSTERS, Residuals, simulated_floor
+from logloss.stats.calibration.noise import MOST_CLUSTERS, Residuals, past_rounding, simulated_floor
 from logloss.stats.calibration.record import (
     BEYOND_NOISE,
     Calibration,
@@ -120,7 +120,7 @@ def calibrate_two(outcomes: Outcomes, loss: float, given: Given) -> Calibration:
     residuals = residuals and residuals.without_bias(bins, fit.scaling.chances(pairs, "logits")[:, 1])
     # The draws are by the bin. What the fit gains by also splitting bins is noise that they miss, and is added.
     unseen = max(least_loss(bins.weight, bins.positive) / weight - recalibrated, 0.0)
-    floor = (residuals.floor(bins) if residuals else simulated_floor(bins)) + unseen
+    floor = past_rounding((residuals.floor(bins) if residuals else simulated_floor(bins)) + unseen)
 
     # The sums are of the second column, which need not be the positive class's.
     column = 1 if given.form == "multilabel" else positive_class(given.classes)
