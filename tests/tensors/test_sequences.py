@@ -203,7 +203,13 @@ def test_any_mix_of_options_equals_the_rows_picked_out_by_hand(seed):
     kept = per_row["mask"] & (np.arange(shape[-1]) >= shift)
     flat = {name: given[kept] for name, given in whole.items()}
     values = np.roll(logits, int(shift), -2)[kept]
-    right = logloss.evaluate(truth[kept], values, logits=True, cluster=np.indices(shape)[0][kept], **flat)
+    text, rows, counted = np.indices(shape)[0][kept], np.arange(kept.sum()), flat
+    if per_row["count"][0].size == 1:  # Whole texts are repeated, and each copy is a cluster.
+        whole["count"] = np.broadcast_to(per_row["count"].ravel(), shape[:1])
+        rows = np.append(rows, again := np.flatnonzero(flat["count"] == 2))
+        text = np.append(text, text[again] + shape[0])
+        counted = {name: given[rows] for name, given in flat.items() if name != "count"}
+    right = logloss.evaluate(truth[kept][rows], values[rows], logits=True, cluster=text, **counted)
     weights = flat["sample_weight"] * flat["count"]
     by_hand = weights @ -log_softmax(values, 1)[np.arange(len(values)), truth[kept]] / (weights @ flat["length"])
     options, moved = {"logits": True, "axis": axis, "shift": shift}, np.moveaxis(logits, -1, axis)

@@ -9,6 +9,7 @@ from logloss import backends
 from logloss.api.lists import LISTS, one_off_for_lists
 from logloss.core.extras import engine_of
 from logloss.core.options import Options, OwnOptions
+from logloss.data.alignment import is_scalar
 from logloss.data.containers import read
 from logloss.data.truth import read_options
 from logloss.scoring.driver import run
@@ -66,7 +67,7 @@ def _log_loss(
 ) -> float:
     """Of any containers. `plain` says that no option rules out the short cut."""
     in_memory = not (engine_of(y_true) or engine_of(y_proba))
-    if plain and in_memory and y_true is not None and (sample_weight is None or hasattr(sample_weight, "__len__")):
+    if plain and in_memory and y_true is not None and not is_scalar(sample_weight):
         y_true, y_proba = read(y_true), read(y_proba)
         sample_weight = None if sample_weight is None else read(sample_weight)
         if (mean := quick_mean_of(y_true, y_proba, sample_weight, options.get("logits", False))) is not None:

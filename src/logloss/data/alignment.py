@@ -8,8 +8,9 @@ import numpy as np
 from logloss.core.errors import Fix, InputError
 from logloss.data.arrays import Data
 from logloss.data.axes import Axes
-from logloss.data.blocks import flattened, repeated
-from logloss.data.codes import Coded
+from logloss.data.blocks import Rows, flattened, repeated
+from logloss.data.codes import with_rows
+from logloss.data.containers import read
 from logloss.data.tensors import broadcast
 
 
@@ -18,16 +19,24 @@ def is_column(data: Data, shape: tuple[int, ...]) -> bool:
 
 
 def as_column(rows: Any) -> Any:
-    return rows._replace(codes=flattened(rows.codes)) if isinstance(rows, Coded) else flattened(rows)
+    return with_rows(rows, flattened)
 
 
 def each_repeated(rows: Any, times: int) -> Any:
-    return rows._replace(codes=repeated(rows.codes, times)) if isinstance(rows, Coded) else repeated(rows, times)
+    return with_rows(rows, lambda own: repeated(own, times))
+
+
+def is_scalar(argument: Any) -> bool:
+    return isinstance(argument, int | float) or getattr(argument, "ndim", None) == 0
 
 
 def is_per_sequence(data: Data, shape: tuple[int, ...]) -> bool:
     """Whether there is one item for each text or image, shaped as (B,) or (B, 1)."""
-    return len(shape) > 1 and data.shape in (shape[:1], shape[:1] + (1,) * (len(shape) - 1))
+    return (
+        len(shape) > 1
+        and data.shape[0] == shape[0] == math.prod(data.shape)
+        and len(data.shape) in (1, len(shape), len(shape) + 1)
+    )
 
 
 def broadcasts(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:
@@ -50,9 +59,19 @@ def per_row(data: Data, axes: Axes, index: Any, what: str) -> Any:
         raise InputError(
             f"The {what} have shape {data.shape}, but the rows have shape {shape}.", _way_to_fit(given, shape)
         )
-    if isinstance(data.rows, Coded):
-        return data.rows._replace(codes=broadcast(data.rows.codes, given, shape))
-    return broadcast(data.rows, given, shape)
+    return with_rows(data.rows, lambda rows: broadcast(rows, given, shape))
+
+
+def numbers_per_row(argument: Any, axes: Axes, index: Any, what: str) -> Rows | None:
+    """Weights, counts or the like, of which one number stands for all rows."""
+    if argument is None:
+        return None
+    if is_scalar(argument):
+        number = argument.item() if hasattr(argument, "item") else float(argument)
+        return np.broadcast_to(np.float64(number), math.prod(axes.rows))
+    data = read(argument)
+    rows: Rows = per_row(data._replace(rows=data.numbers(f"The {what}")), axes, index, f"{what}s")
+    return rows
 
 
 def _way_to_fit(given: tuple[int, ...], shape: tuple[int, ...]) -> str:

@@ -1,6 +1,5 @@
 """Read the arguments of a call as one batch, in which all of them line up."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,11 +10,13 @@ from logloss.core.errors import Fix, InputError, Option, about_model, about_rows
 from logloss.core.names import as_number
 from logloss.core.options import Options, PerRow
 from logloss.core.spec import ignores_names
-from logloss.data.alignment import as_column, broadcasts, check_row_order, is_per_sequence, per_row
+from logloss.data.alignment import as_column, broadcasts, check_row_order, is_per_sequence, is_scalar, numbers_per_row
 from logloss.data.arrays import Data
-from logloss.data.axes import Axes, Shape, find_axes, two_axes
+from logloss.data.axes import Axes, Shape, two_axes
 from logloss.data.batch import Batch, swapped_arguments
 from logloss.data.blocks import Rows, flattened, has_fraction
+from logloss.data.class_axis import ClassAxes, find_axes, settled_by
+from logloss.data.codes import with_rows
 from logloss.data.containers import read
 from logloss.data.keys import read_clusters, read_keys
 from logloss.data.lengths import Lengths
@@ -27,21 +28,30 @@ _NEED_TRUTH = ("classes", "labels", "pos_label", "class_weight", "multilabel", "
 
 
 def read_batch(
-    y_true: Any, models: Sequence[Any], options: Options, given: PerRow, by: Any = None, cluster: Any = None
+    y_true: Any,
+    models: Sequence[Any],
+    options: Options,
+    given: PerRow,
+    by: Any = None,
+    cluster: Any = None,
+    settled: ClassAxes = (),
 ) -> Batch | None:
     """Read the arguments, and check that their rows line up. None if there are no rows."""
     if y_true is None:
         _check_without_truth({**options, **given})
     truth = None if y_true is None else read(y_true)
-    axes, shape, values = _read_models(truth, models, options)
+    layouts, values = _read_models(truth, models, options, given, settled)
+    axes, shape = layouts[0]
     if (rows := math.prod(axes.rows)) == 0:
         return None
     index = values[0].row_index if truth is None or truth.row_index is None else truth.row_index
     batch = Batch(_read_truth(truth, axes, rows), values, axes.rows, has_truth=truth is not None)
-    if axes.is_open:
-        if any(each is not None and np.ndim(each) > 1 for name, each in given.items() if name != "mask"):
+    batch.class_axes = tuple(settled_by(*layout) for layout in layouts)
+    if axes.in_doubt:
+        has_axes = any(each is not None and np.ndim(each) > 1 for name, each in given.items() if name != "mask")
+        if has_axes or options.get("shift") or given.get("length") is not None:
             raise two_axes(shape)
-        batch.open_shape = shape
+        batch.doubtful_shape = shape
     with about_rows(axes.rows):
         _read_per_row(batch, given, axes, shape, options, None if ignores_names(options) else index)
         batch.by, batch.cluster = read_keys(by, axes, index, "by"), read_clusters(cluster, axes, index)
@@ -58,14 +68,17 @@ def _check_without_truth(options: dict[str, Any]) -> None:
             raise InputError("Without a truth, each value is that of what happened in its own place.", fix)
 
 
-def _read_models(truth: Data | None, models: Sequence[Any], options: Options) -> tuple[Axes, Shape, tuple[Data, ...]]:
-    """The first model's axes and shape as given, and each model's values with the classes as columns."""
+def _read_models(
+    truth: Data | None, models: Sequence[Any], options: Options, given: PerRow, settled: ClassAxes
+) -> tuple[list[tuple[Axes, Shape]], tuple[Data, ...]]:
+    """Each model's axes and shape as given, and its values with the classes as columns."""
     layouts: list[tuple[Axes, Shape]] = []
     values: list[Data] = []
     for model, y_proba in enumerate(models):
         with about_model(model):
             data = read(y_proba) if truth is not None else _read_without_truth(y_proba)
-            layouts.append((axes := find_axes(truth, data, options), data.shape))
+            axes = find_axes(truth, data, options, given, settled[model] if settled else None)
+            layouts.append((axes, data.shape))
             if axes.rows != (first := layouts[0][0].rows):
                 raise InputError(f"The rows have shape {axes.rows}, but those of the first model have shape {first}.")
             if math.prod(axes.rows) == 0:
@@ -77,7 +90,7 @@ def _read_models(truth: Data | None, models: Sequence[Any], options: Options) ->
                     check_row_order(data.row_index, earlier.row_index, "earlier model")
             with about_rows(axes.rows):
                 values.append(_as_numbers(axes.columns_last(data), truth))
-    return *layouts[0], tuple(values)
+    return layouts, tuple(values)
 
 
 def _read_without_truth(y_proba: Any) -> Data:
@@ -107,34 +120,23 @@ def _read_truth(truth: Data | None, axes: Axes, rows: int) -> Data:
 
 def _read_per_row(batch: Batch, given: PerRow, axes: Axes, shape: Shape, options: Options, index: Any) -> None:
     def numbers(argument: Any, what: str) -> Rows | None:
-        if argument is None:
-            return None
-        if _is_scalar(argument):
-            return np.broadcast_to(np.float64(argument), len(batch))
-        data = read(argument)
-        rows: Rows = per_row(data._replace(rows=data.numbers(f"The {what}")), axes, index, f"{what}s")
-        return rows
+        return numbers_per_row(argument, axes, index, what)
 
-    batch.weights, batch.counts = numbers(given.get("sample_weight"), "weight"), numbers(given.get("count"), "count")
-    batch.trials = numbers(given.get("trials"), "trial")
+    count = given.get("count")
+    count = count if count is None or is_scalar(count) else read(count)
+    batch.weights, batch.counts = numbers(given.get("sample_weight"), "weight"), numbers(count, "count")
+    batch.trials, batch.copies = numbers(given.get("trials"), "trial"), _copies(count, axes)
     if (length := given.get("length")) is not None:
-        if _is_scalar(length):
-            fix = Fix("Give {length=} one for each row or, for rows shaped (batch, sequence), one for each sequence.")
-            raise InputError(f"A length of {length} could be each row's, each sequence's or the total.", fix)
-        length = read(length)
-        sizes = flattened(length.numbers("The length")) if is_per_sequence(length, axes.rows) else None
-        sizes = numbers(length, "length") if sizes is None else sizes
-        assert sizes is not None
-        batch.lengths = Lengths(sizes)
+        batch.lengths = _read_lengths(length, axes, index)
 
     filler = LEFT_OUT if (ignore := as_number(options.get("ignore"))) is None else ignore
     mask = given.get("mask")
-    if options.get("multilabel") and not batch.has_labels and mask is not None and not _is_scalar(mask):
+    if options.get("multilabel") and not batch.has_labels and mask is not None and not is_scalar(mask):
         if (entries := _entry_mask(mask := read(mask), axes, shape, index)) is not None:
             numeric = batch.truth._replace(rows=batch.truth.numbers("The truth"))
             batch.truth, batch.filler = with_filler(numeric, checked_mask(entries), filler), filler
             batch.masks_entries, mask = True, None
-        elif axes.is_open and len(mask.shape) > 1:
+        elif axes.in_doubt and len(mask.shape) > 1:
             raise two_axes(shape)
     rows = numbers(mask, "mask value")
     predicted = is_predicted(axes.rows, len(batch)) if options.get("shift") else None
@@ -142,8 +144,26 @@ def _read_per_row(batch: Batch, given: PerRow, axes: Axes, shape: Shape, options
         batch.truth, batch.filler = with_filler(batch.truth, kept, filler), filler
 
 
-def _is_scalar(argument: Any) -> bool:
-    return isinstance(argument, int | float | np.number | np.bool_)
+def _read_lengths(length: Any, axes: Axes, index: Any) -> Lengths:
+    if not is_scalar(length) and is_per_sequence(length := read(length), axes.rows):
+        return Lengths(flattened(length.numbers("The length")), per_sequence=True)
+    if is_scalar(length) or (len(length.shape) > 1 and math.prod(length.shape) == 1 < math.prod(axes.rows)):
+        fix = Fix("Give {length=} one for each row or, for rows shaped (batch, sequence), one for each sequence.")
+        raise InputError("A single length could be each row's, each sequence's or the total.", fix)
+    sizes = numbers_per_row(length, axes, index, "length")
+    assert sizes is not None
+    return Lengths(sizes)
+
+
+def _copies(count: Any, axes: Axes) -> Rows | None:
+    """How often each text or image is repeated, if that is what the counts say: they have no axis for its rows."""
+    if count is None or len(axes.rows) == 1:
+        return None
+    if not is_scalar(count):
+        if not (is_per_sequence(count, axes.rows) or math.prod(count.shape) == 1):
+            return None
+        return np.broadcast_to(count.numbers("The count")[:].ravel(), axes.rows[:1]).astype(np.float64)
+    return numbers_per_row(count, Axes(axes.rows[:1], None), None, "count")
 
 
 def _entry_mask(mask: Data, axes: Axes, shape: Shape, index: Any) -> Rows | None:
@@ -158,18 +178,5 @@ def _entry_mask(mask: Data, axes: Axes, shape: Shape, index: Any) -> Rows | None
 
 
 def _shifted(batch: Batch) -> Batch:
-    lengths = batch.lengths
-    if lengths is not None and len(lengths.sizes) == len(batch):
-        lengths = Lengths(moved_up(lengths.sizes))
-    return dataclasses.replace(
-        batch,
-        truth=batch.truth._replace(rows=moved_up(batch.truth.rows)),
-        weights=moved_up(batch.weights),
-        counts=moved_up(batch.counts),
-        trials=moved_up(batch.trials),
-        lengths=lengths,
-        by=moved_up(batch.by),
-        cluster=batch.cluster if batch.cluster.own else moved_up(batch.cluster),
-        positions=range(1, len(batch) + 1),
-        shifted=True,
-    )
+    truth = batch.truth._replace(rows=with_rows(batch.truth.rows, moved_up))
+    return batch.map_rows(moved_up, truth=truth, positions=range(1, len(batch) + 1), shifted=True)

@@ -1,16 +1,11 @@
-"""Which axis holds the classes, and so what shape the rows have."""
+"""The readings that the shapes of the truth and the values allow: a class axis, and so the rows' shape."""
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from logloss.core.errors import Fix, InputError, Option, choose_one
-from logloss.core.names import as_number
 from logloss.core.options import Options
-from logloss.core.tolerances import SUM_SLACK
 from logloss.data.arrays import Data
-from logloss.data.blocks import Rows, each_block
 from logloss.data.codes import Coded
 from logloss.data.tensors import with_axis_last
 
@@ -23,12 +18,12 @@ class Axes(NamedTuple):
     Attributes:
         rows: The shape of the rows, such as (batch, sequence).
         classes: The class axis, or None if each value is a row of its own.
-        is_open: Whether another axis could be the classes', although the loss would be the same.
+        in_doubt: Whether another axis could be the classes', although the mean loss would be the same.
     """
 
     rows: Shape
     classes: int | None
-    is_open: bool = False
+    in_doubt: bool = False
 
     def columns_last(self, data: Data) -> Data:
         """Data with a class axis as a matrix, in which that axis gives the columns. Other data stays as it is."""
@@ -39,23 +34,6 @@ class Axes(NamedTuple):
         else:
             rows = with_axis_last(rows, data.shape, self.classes)
         return Data(rows, (math.prod(self.rows), data.shape[self.classes]), epsilon=data.epsilon)
-
-
-def find_axes(truth: Data | None, values: Data, options: Options) -> Axes:
-    """The one reading that the shapes allow or, if the truth has a class axis too, that its contents do."""
-    if truth is None:
-        return Axes(values.shape, None)
-    fitting = fitting_axes(truth.shape, values.shape, options)
-    if len(fitting) == 1 or 0 in values.shape:
-        return fitting[0]
-    if truth.shape == values.shape and options.get("multilabel"):
-        single = [axes for axes in fitting if math.prod(axes.rows) == math.prod(values.shape)]
-        return single[0] if single else fitting[0]._replace(is_open=len(values.shape) > 3)
-    if truth.shape == values.shape:
-        fits = [_fit(truth, values, axes, options) for axes in fitting]
-        if min(fits) < (1.0, 1.0):  # Scoring refuses what does not fit the better one.
-            return fitting[fits.index(max(fits))]
-    raise two_axes(values.shape)
 
 
 def two_axes(values: Shape) -> InputError:
@@ -76,7 +54,7 @@ def fitting_axes(truth: Shape, values: Shape, options: Options) -> list[Axes]:
     else:
         usual = dict.fromkeys([count - 1, 1] if axis is None else [axis % count])
         readings = [Axes(_without(values, own), own) for own in usual]
-    fitting = [axes for axes in readings if _fits(truth, axes)]
+    fitting = [axes for axes in readings if _shapes_agree(truth, axes)]
     if not fitting:
         raise _misfit(truth, values, options)
     if all(fitting[0].rows) and 0 in values:
@@ -88,34 +66,9 @@ def _without(shape: Shape, axis: int) -> Shape:
     return shape[:axis] + shape[axis + 1 :]
 
 
-def _fits(truth: Shape, axes: Axes) -> bool:
+def _shapes_agree(truth: Shape, axes: Axes) -> bool:
     own_axis = 1 if axes.classes is None else axes.classes
     return truth == axes.rows or (len(truth) == len(axes.rows) + 1 and _without(truth, own_axis) == axes.rows)
-
-
-def _fit(truth: Data, values: Data, axes: Axes, options: Options) -> tuple[float, float]:
-    """The share of rows that sum to 1 along an axis, in the truth and in probabilities. One column always fits."""
-    if math.prod(axes.rows) == math.prod(values.shape):
-        return 1.0, 1.0
-    if isinstance(truth.rows, Coded):
-        return 0.0, 0.0
-    shares = _share_that_sums_to_one(axes.columns_last(truth).numbers("The truth"), as_number(options.get("ignore")))
-    if shares < 1 or any(map(options.get, ("logits", "log_proba", "renormalize"))):
-        return shares, 1.0
-    return shares, _share_that_sums_to_one(axes.columns_last(values).numbers("The prediction"), None)
-
-
-@np.errstate(all="ignore")
-def _share_that_sums_to_one(rows: Rows, ignore: float | None) -> float:
-    """Among the rows that are not ignored. The first block in which only some do is enough to judge by."""
-    fitting = counted = 0
-    for block in each_block(rows):
-        fits = np.abs(block.sum(axis=1, dtype=np.float64) - 1) <= SUM_SLACK
-        is_marked = np.isnan(block) if ignore is not None and math.isnan(ignore) else block == ignore
-        fitting, counted = fitting + int(fits.sum()), counted + int((fits | ~is_marked.all(axis=1)).sum())
-        if 0 < fitting < counted:
-            break
-    return fitting / counted if counted else 1.0
 
 
 def _misfit(truth: Shape, values: Shape, options: Options) -> InputError:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from logloss.core.errors import InputError
@@ -11,7 +11,7 @@ from logloss.core.names import as_number
 from logloss.core.options import Options
 from logloss.data.arrays import Data
 from logloss.data.blocks import Array, Rows, take
-from logloss.data.codes import Coded, as_objects, encode
+from logloss.data.codes import Coded, as_objects, encode, with_rows
 from logloss.data.keys import NO_KEYS, Keys
 from logloss.data.lengths import Lengths
 
@@ -36,6 +36,7 @@ class Batch:
         shape: The shape of the rows as given, such as (batch, sequence). All fields hold them flattened.
         weights: Each row's weight.
         counts: How many identical rows each stands for.
+        copies: If the counts are of whole texts or images, the count of each of those.
         trials: If the truth counts positives, among how many.
         lengths: What the loss is divided by, if not by the rows.
         filler: The number that stands in the truth of rows that are left out by a mask, a count of 0 or a shift.
@@ -47,7 +48,8 @@ class Batch:
         has_truth: If false, the values are log-probabilities of what happened, and the truth is a stand-in of ones.
         shifted: Whether all but the values have moved one row up, so that a row's position is that of its truth.
         masks_entries: Whether a mask leaves out single entries of multilabel rows.
-        open_shape: The values' shape, if their class axis is in doubt in a way that cannot change the loss.
+        doubtful_shape: The values' shape, if their class axis is in doubt in a way that cannot change the mean loss.
+        class_axes: What this batch settles about each model's class axis.
     """
 
     truth: Data
@@ -55,6 +57,7 @@ class Batch:
     shape: tuple[int, ...]
     weights: Rows | None = None
     counts: Rows | None = None
+    copies: Rows | None = None
     trials: Rows | None = None
     lengths: Lengths | None = None
     filler: float | None = None
@@ -67,7 +70,8 @@ class Batch:
     has_truth: bool = True
     shifted: bool = False
     masks_entries: bool = False
-    open_shape: tuple[int, ...] | None = None
+    doubtful_shape: tuple[int, ...] | None = None
+    class_axes: tuple[int | None, ...] = ()
 
     def __len__(self) -> int:
         return math.prod(self.shape)
@@ -87,6 +91,16 @@ class Batch:
         coded = encode(self.truth.rows)
         used = coded.present()
         return Labels(coded, used, list(map(whole_as_int, as_objects(coded.levels[used]))))
+
+    def map_rows(self, change: Callable[[Rows], Rows], **fields: Any) -> "Batch":
+        """With all that goes with the truth's rows moved or repeated by `change`, but for these new fields."""
+        moved = {
+            name: with_rows(getattr(self, name), change) for name in {"weights", "counts", "trials"} - fields.keys()
+        }
+        moved |= {"by": self.by.map_rows(change), "cluster": self.cluster.map_rows(change)}
+        if self.lengths is not None and not self.lengths.per_sequence:
+            moved["lengths"] = Lengths(change(self.lengths.sizes))
+        return dataclasses.replace(self, **(moved | fields))
 
     def ignored_number(self, options: Options) -> float | None:
         """The number in the truth that marks what is left out."""

@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,13 @@ class Coded(NamedTuple):
         for block in slices(len(self.codes)):
             backends.current().mark(self.codes[block], seen)
         return np.flatnonzero(seen)
+
+
+def with_rows(column: Any, change: Callable[[Rows], Rows]) -> Any:
+    """Numbers or codes, with their rows moved or repeated. None stays None."""
+    if isinstance(column, Coded):
+        return column._replace(codes=change(column.codes))
+    return None if column is None else change(column)
 
 
 def as_objects(levels: Array) -> list[Any]:

@@ -61,6 +61,11 @@ def _reader_of(container: Any) -> Reader:
     return read_other
 
 
+def is_tensor(container: Any) -> bool:
+    """PyTorch's or JAX's, which has no names and no index."""
+    return _is(container, "torch", "Tensor") or _is(container, "jax", "Array")
+
+
 def is_frame(container: Any) -> bool:
     """Other libraries' frames, such as cuDF's, Modin's and DuckDB's relations, come through Arrow's interface."""
     return _is(container, "pandas", "DataFrame") or (

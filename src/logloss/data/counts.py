@@ -1,7 +1,5 @@
 """Rows that stand for several: by a count, or as positives among some trials."""
 
-import dataclasses
-
 import numpy as np
 
 from logloss.core.class_rules import positive_class
@@ -13,7 +11,6 @@ from logloss.data.arrays import Data
 from logloss.data.batch import Batch
 from logloss.data.blocks import Array, Blocks, Rows, converted, first_row, flattened, repeated, side_by_side
 from logloss.data.codes import Coded
-from logloss.data.keys import Keys
 from logloss.data.masks import LEFT_OUT
 from logloss.data.truth import with_marker
 
@@ -60,20 +57,14 @@ def split_trials(batch: Batch, options: Options, classes: Classes) -> Batch:
     levels = np.fromiter([*classes.names, LEFT_OUT], object)
     rows = 2 * len(batch)
 
-    def keys(given: Keys) -> Keys:
-        return given._replace(columns=tuple(each_repeated(column, 2) for column in given.columns))
-
-    return dataclasses.replace(
-        batch,
+    return batch.map_rows(
+        lambda own: repeated(own, 2),
         truth=Data(truth if classes.numbered else Coded(truth, levels), (rows,)),
         models=tuple(m._replace(rows=each_repeated(m.rows, 2), shape=(rows, *m.shape[1:])) for m in batch.models),
         shape=(rows,),
-        weights=None if batch.weights is None else repeated(batch.weights, 2),
         counts=counts,
         trials=None,
         filler=LEFT_OUT,
-        by=keys(batch.by),
-        cluster=keys(batch.cluster),
         positions=repeated(converted(Blocks((len(batch),), np.intp, _numbers), batch.positions_of), 2),
         ids=[column.take(np.arange(rows) // 2) for column in batch.ids],
         out=None if batch.out is None else np.empty(rows),

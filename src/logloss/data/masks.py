@@ -1,4 +1,4 @@
-"""Leave rows out by giving them a truth that is ignored, so that nothing later needs to know of masks."""
+"""Leave rows out by giving them a truth that is ignored. Scoring then treats them as it treats `ignore`."""
 
 import functools
 import math
@@ -8,7 +8,7 @@ import numpy as np
 from logloss.core.errors import Fix, InputError
 from logloss.data.arrays import Data
 from logloss.data.blocks import Array, Rows, converted, first_row, flattened
-from logloss.data.codes import Coded, as_objects, from_dictionary
+from logloss.data.codes import Coded, as_objects, encode, from_dictionary
 
 LEFT_OUT = -(2**60)  # This label is always ignored. It is exact in every float type that the kernels read.
 
@@ -39,6 +39,8 @@ def _all_of(first: Array, *others: Array) -> Array:
 def with_filler(truth: Data, kept: Rows, filler: float) -> Data:
     """The truth, with `filler` in the rows, or the entries, that are not kept."""
     rows = truth.rows
+    if not isinstance(rows, Coded) and rows.ndim == 1 and _would_change(rows.dtype, filler):
+        rows = encode(rows)
     if isinstance(rows, Coded):
         levels = np.fromiter([*as_objects(rows.levels), None if math.isnan(filler) else filler], object)
         distinct = from_dictionary(np.arange(len(levels)), levels, rows.ordered)
@@ -47,9 +49,18 @@ def with_filler(truth: Data, kept: Rows, filler: float) -> Data:
     return truth._replace(rows=_filled(rows, kept, filler))
 
 
+def _common_type(dtype: np.dtype, filler: float) -> type[np.int64] | type[np.float64]:
+    return np.int64 if np.can_cast(dtype, np.int64) and float(filler).is_integer() else np.float64
+
+
+def _would_change(dtype: np.dtype, filler: float) -> bool:
+    """Whether labels would be others in a type that also holds the filler, as booleans and long integers would."""
+    is_long = dtype.kind in "iu" and dtype.itemsize == 8
+    return dtype.kind == "b" or (is_long and _common_type(dtype, filler) is np.float64)
+
+
 def _filled(rows: Rows, kept: Rows, filler: float) -> Rows:
-    is_whole = np.can_cast(rows.dtype, np.int64) and float(filler).is_integer()
-    wide = np.int64(filler) if is_whole else np.float64(filler)
+    wide = _common_type(rows.dtype, filler)(filler)
 
     def fill(block: Array, keep: Array) -> Array:
         return np.where(keep if block.ndim == keep.ndim else keep[:, None], block, wide)

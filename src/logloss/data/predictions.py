@@ -222,7 +222,8 @@ def predictions_of(batch: Batch, model: int, spec: Spec, *, trusting: bool) -> P
         skips_entries=skips_entries,
     )
     if batch.lengths is not None:
-        predictions.lengths = batch.lengths.of_rows(converted(rows, predictions.is_kept))
+        within = counts if batch.copies is None else None
+        predictions.lengths = batch.lengths.of_rows(converted(rows, predictions.is_kept), within)
     return predictions
 
 

@@ -3,27 +3,19 @@
 The values are by far the largest input, so they stay where they lie, and all that follows the truth moves one row up.
 """
 
-from typing import Any
-
 import numpy as np
 
 from logloss.data.blocks import Array, Blocks, Rows, converted
-from logloss.data.codes import Coded
-from logloss.data.keys import Keys
 
 
-def moved_up(rows: Any) -> Any:
+def moved_up(rows: Rows) -> Rows:
     """Each row in the place of the one before. The first, which nothing predicts, comes last."""
-    if isinstance(rows, Keys):
-        return rows._replace(columns=tuple(map(moved_up, rows.columns)))
-    if isinstance(rows, Coded):
-        return rows._replace(codes=moved_up(rows.codes))
 
     def fetch(block: slice) -> Array:
         later: Array = rows[block.start + 1 : block.stop + 1]
         return later if len(later) == block.stop - block.start else np.concatenate([later, rows[:1]])
 
-    return None if rows is None else converted(Blocks(rows.shape, rows.dtype, fetch), np.asarray)
+    return converted(Blocks(rows.shape, rows.dtype, fetch), np.asarray)
 
 
 def is_predicted(shape: tuple[int, ...], rows: int) -> Rows:

@@ -13,7 +13,7 @@ from logloss.data.blocks import BLOCK_CELLS, Array, Blocks, Rows, flattened
 _LEAST_RUN_CELLS = 2**14  # Shorter runs are quicker to copy together than to score one by one.
 
 
-class Tensor(Blocks):
+class TensorRows(Blocks):
     """The rows of a large array, of which all axes but the last are made one.
 
     Attributes:
@@ -28,13 +28,13 @@ class Tensor(Blocks):
         self.run: int | None = runs.shape[-2] if is_cut and not is_short else None
         dtype = to_host(next(_pieces(runs, 0, 0))).dtype
         super().__init__(
-            _as_rows(array.shape), dtype, self._on_host, self._lying if readable and not is_short else None
+            _as_rows(array.shape), dtype, self._on_host, self._in_place if readable and not is_short else None
         )
 
     def _on_host(self, block: slice) -> Array:
         return np.asarray(_joined(list(map(self.to_host, _pieces(self._runs, block.start, block.stop)))))
 
-    def _lying(self, block: slice) -> Any:
+    def _in_place(self, block: slice) -> Any:
         return _joined(list(_pieces(self._runs, block.start, block.stop)))
 
 
@@ -45,14 +45,14 @@ def from_tensor(array: Any, to_host: Callable[[Any], Array], readable: bool = Fa
     """
     if math.prod(array.shape) <= BLOCK_CELLS:
         return to_host(array).reshape(_as_rows(array.shape))
-    return Tensor(array, to_host, readable)
+    return TensorRows(array, to_host, readable)
 
 
 def with_axis_last(rows: Rows, shape: tuple[int, ...], axis: int) -> Rows:
     """The rows of an array of this shape, once one of its axes has been moved to the end."""
     if axis == len(shape) - 1:
         return rows
-    if isinstance(rows, Tensor) and hasattr(rows.array, "device"):
+    if isinstance(rows, TensorRows) and hasattr(rows.array, "device"):
         return from_tensor(devices.namespace(rows.array).moveaxis(rows.array, axis, -1), rows.to_host, rows.readable)
     return from_tensor(np.moveaxis(rows[:].reshape(shape), axis, -1), np.asarray, readable=True)
 

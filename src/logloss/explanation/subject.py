@@ -15,9 +15,10 @@ from logloss.core.conventions import CONVENTIONS
 from logloss.core.errors import Fix, InputError
 from logloss.core.options import Options, PerRow
 from logloss.core.spec import Spec
-from logloss.data.axes import find_axes
+from logloss.data.axes import Axes
 from logloss.data.batch import Batch
 from logloss.data.blocks import Array, Blocks, Rows, take
+from logloss.data.class_axis import find_axes
 from logloss.data.containers import read
 from logloss.data.predictions import Predictions, concatenate, predictions_of
 from logloss.scoring.accumulator import Accumulator, Block
@@ -140,7 +141,7 @@ class Subject:
     def shape(self) -> tuple[int, ...]:
         """That of the rows as given, the ignored ones included."""
         if self.has_trials and self.arguments:
-            return find_axes(read(self.arguments.y_true), read(self.arguments.y_proba), self.options).rows
+            return self._axes(self.arguments).rows
         if len(self.parts) == 1 and not self.has_trials:
             return self.batch.shape
         return (sum(len(part.batch) for part in self.parts) // (1 + self.has_trials),)
@@ -159,7 +160,7 @@ class Subject:
         """Where each text or image starts among the rows as given, if there are such."""
         if len(shape := self.shape) > 1:
             return np.arange(shape[0]) * math.prod(shape[1:])
-        if not self.batch.cluster.own:
+        if not self.batch.cluster.per_batch:
             return None
         texts = [part.batch.cluster.columns[0].codes[:] for part in self.parts]
         return np.flatnonzero(np.concatenate([np.diff(own, prepend=-1) for own in texts]))
@@ -169,7 +170,10 @@ class Subject:
         """Of values with more than two axes, or with an `axis` option."""
         if self.arguments is None or not self.batch.has_truth or (len(self.shape) == 1 and "axis" not in self.options):
             return None
-        return find_axes(read(self.arguments.y_true), read(self.arguments.y_proba), self.options).classes
+        return self._axes(self.arguments).classes
+
+    def _axes(self, arguments: Arguments) -> Axes:
+        return find_axes(read(arguments.y_true), read(arguments.y_proba), self.options, arguments.per_row)
 
     @property
     def per_row(self) -> list[str]:

@@ -18,17 +18,20 @@ from logloss.core.spec import Spec
 from logloss.data.arrays import NATIVE
 from logloss.data.batch import Batch
 from logloss.data.blocks import Array
-from logloss.data.containers import read
+from logloss.data.class_weights import weigh_labels, weights_by_column
+from logloss.data.containers import is_tensor, read
 from logloss.data.predictions import Predictions, predictions_of
 
 _MOST_BATCH_VALUES, _MOST_BYTES = 2**15, 2**22
-_TENSORS = ("Tensor", "ArrayImpl")  # PyTorch's and JAX's have no names or index to check.
 
 
 class Backlog:
     """The bytes of checked batches, each laid out like a first one that the full rules have accepted."""
 
-    def __init__(self, scored: Predictions, truth: Array, values: Array, weights: Array | None) -> None:
+    def __init__(
+        self, scored: Predictions, truth: Array, values: Array, weights: Array | None, class_weight: Any
+    ) -> None:
+        self._by_class = None if class_weight is None else weights_by_column(class_weight, scored.classes)
         self._layout = truth.dtype, values.dtype, truth.shape[1:], values.shape[1:]
         self._last_shapes: tuple[Any, ...] = ()
         self._weight_type = None if weights is None else weights.dtype
@@ -48,7 +51,7 @@ class Backlog:
         same_shapes = (scored.truth.shape, scored.values.shape) == (truth.shape, values.shape)
         if not (as_given and same_shapes) or values.dtype.kind != "f" or scored.convention:
             return None
-        return cls(scored, truth, values, weights)
+        return cls(scored, truth, values, weights, spec.options.get("class_weight"))
 
     def add(self, truth: Any, values: Any, weights: Any) -> bool:
         """Whether the batch was taken. One that was not is left to the full rules, which say what is wrong with it."""
@@ -62,7 +65,11 @@ class Backlog:
         self._last_shapes = shapes
         if not (weights is self._weight_type is None or self._can_join_weights(weights, len(truth))):
             return False
-        if len(self._values) > _MOST_BYTES or self._check(truth, values, weights, None) is None:
+        whole_weights = weights
+        if weights is not None and self._by_class is not None:  # It is the product that must be finite.
+            with np.errstate(all="ignore"):
+                whole_weights = weights * weigh_labels(truth, self._by_class)[:]
+        if len(self._values) > _MOST_BYTES or self._check(truth, values, whole_weights, None) is None:
             return False
         self._truth += truth.tobytes()
         self._values += values.tobytes()
@@ -95,7 +102,7 @@ class Backlog:
 
 def _plain(given: Any) -> Any:
     """An array that holds all there is to know of a container. Anything else stays as it is."""
-    if type(given).__name__ in _TENSORS and given.ndim in (1, 2) and (data := read(given)).epsilon is None:
+    if is_tensor(given) and given.ndim in (1, 2) and (data := read(given)).epsilon is None:
         return data.rows
     return given
 
@@ -104,7 +111,8 @@ def _checker(formula: Predictions) -> Callable[..., Any]:
     """What scores the truth, the values and the weights, and gives None if a row is invalid."""
     backend = backends.current()
     if formula.scale in ("logits", "probabilities") and formula.ignore is None and not formula.soft:
-        return functools.partial(backend.mean, formula.form, formula.scale == "logits")  # No clip makes a row valid.
+        # Whether a row is valid does not depend on the clip, so the quick kernel with its default clip can tell.
+        return functools.partial(backend.mean, formula.form, formula.scale == "logits")
 
     def check(*arrays: Any) -> Any:
         try:

@@ -39,8 +39,8 @@ class _Refused(Exception):
 
 def score_batch(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batch) -> State:
     """The state of one batch's rows. Errors and each row's loss are placed where the row's truth is."""
-    if batch.open_shape and (accumulators or batch.out is not None):
-        raise two_axes(batch.open_shape)
+    if batch.doubtful_shape and (accumulators or batch.out is not None):
+        raise two_axes(batch.doubtful_shape)
     try:
         state = (_score_rows if batch.trials is None else _score_trials)(spec, accumulators, batch)
     except InputError as error:
@@ -62,7 +62,8 @@ def _score_rows(spec: Spec, accumulators: Sequence[AccumulatorType], batch: Batc
             model, row = refused.model, refused.row
         else:
             seen = spec.with_classes([model.classes for model in models])
-            return State(seen, tuple(map(Total.of, models, sums)), filled)
+            totals = (own._replace(doubtful_shape=batch.doubtful_shape) for own in map(Total.of, models, sums))
+            return State(seen, tuple(totals), filled)
     with about_model(model):
         raise describe(batch, models[model], row)
 

@@ -10,7 +10,7 @@ from logloss.backends.interface import InvalidRow, Totals
 from logloss.backends.threads import in_parallel
 from logloss.data.blocks import BLOCK_CELLS, Array, flattened, in_place, is_converted, is_on_device, slices
 from logloss.data.predictions import Predictions
-from logloss.data.tensors import Tensor
+from logloss.data.tensors import TensorRows
 from logloss.data.truth import IGNORED
 from logloss.scoring.emulation import emulate
 
@@ -53,7 +53,7 @@ def converts(predictions: Predictions) -> bool:
 
 
 def blocks_of(predictions: Predictions, cells: int = TASK_CELLS) -> list[slice]:
-    run = predictions.values.run if isinstance(predictions.values, Tensor) else None
+    run = predictions.values.run if isinstance(predictions.values, TensorRows) else None
     if converts(predictions) and not is_on_device(predictions.values):
         return slices(len(predictions), predictions.width, min(cells, BLOCK_CELLS), run)
     if is_converted(predictions.truth) or is_converted(predictions.weights):

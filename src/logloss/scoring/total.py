@@ -6,6 +6,7 @@ from typing import NamedTuple
 from logloss.backends.interface import Totals
 from logloss.core.classes import Classes
 from logloss.core.errors import Fix, InputError, Option, choose_one
+from logloss.data.axes import two_axes
 from logloss.data.batch import swapped_arguments
 from logloss.data.predictions import Predictions
 from logloss.scoring.losses import total
@@ -24,6 +25,7 @@ class Total(NamedTuple):
         other_gain: If it is in doubt which class a single column refers to, how much lower the summed loss would be
             were it the other.
         length: The weighted sum of the rows' lengths, if the loss is divided by that.
+        doubtful_shape: As in `Batch`. The rows then have a mean, but no one sum.
     """
 
     sums: Totals
@@ -32,6 +34,7 @@ class Total(NamedTuple):
     soft: bool
     other_gain: float
     length: float | None = None
+    doubtful_shape: tuple[int, ...] | None = None
 
     @classmethod
     def of(cls, predictions: Predictions, sums: Totals) -> "Total":
@@ -59,7 +62,8 @@ class Total(NamedTuple):
             )
         certain, soft = self.certain and other.certain, self.soft or other.soft
         length = None if self.length is None or other.length is None else self.length + other.length
-        return Total(sums, self.divides_by_rows, certain, soft, self.other_gain + other.other_gain, length)
+        other_gain, doubtful_shape = self.other_gain + other.other_gain, self.doubtful_shape or other.doubtful_shape
+        return Total(sums, self.divides_by_rows, certain, soft, other_gain, length, doubtful_shape)
 
     def check(self, classes: Classes, is_only_model: bool) -> None:
         """Refuse what no one batch could show to be a mistake."""
@@ -80,6 +84,11 @@ class Total(NamedTuple):
             )
 
     def sum(self) -> float:
+        if self.doubtful_shape:
+            raise two_axes(self.doubtful_shape)
+        return self._loss()
+
+    def _loss(self) -> float:
         if self.sums.rows == 0:
             raise InputError("There are no rows to score: all are ignored or left out.")
         if math.isnan(loss := self.sums.loss):
@@ -90,7 +99,7 @@ class Total(NamedTuple):
         if self.sums.rows and not 0 < self.divisor < math.inf:
             what = "weights" if self.length is None else "lengths"
             raise InputError(f"The {what} sum to {self.divisor:g}, but a mean needs a positive, finite total.")
-        return self.sum() / self.divisor
+        return self._loss() / self.divisor
 
 
 def _two_terms(rounded: float, *terms: float) -> tuple[float, float]:

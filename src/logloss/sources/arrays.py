@@ -11,6 +11,7 @@ from logloss.core.extras import engine_of
 from logloss.core.options import Options, PerRow
 from logloss.data.arguments import read_batch
 from logloss.data.batch import Batch
+from logloss.data.class_axis import ClassAxes
 from logloss.data.codes import Coded
 from logloss.data.truth import evidence_of
 from logloss.scoring.accumulator import State
@@ -33,10 +34,11 @@ class ArraySource:
         by: Any = None,
         cluster: Any = None,
         policy: Policy = ARRAYS,
+        settled: ClassAxes = (),
     ) -> None:
         self.models, self.policy, self._options = tuple(models), policy, options
         try:
-            self.batch = read_batch(y_true, list(models.values()), options, per_row, by, cluster)
+            self.batch = read_batch(y_true, list(models.values()), options, per_row, by, cluster, settled)
         except InputError as error:
             self.locate(error)
             raise

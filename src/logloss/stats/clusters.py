@@ -1,12 +1,13 @@
 """The totals of clusters, in memory that does not grow with the number of texts or images."""
 
 import copy
-from typing import Self
+import dataclasses
+from typing import Any, Self
 
 import numpy as np
 
 from logloss.backends.interface import POWER_OF_U, POWER_OF_W, ROWS, U, W
-from logloss.data.blocks import Array
+from logloss.data.blocks import Array, Rows
 from logloss.data.grouping import Grid, Grouping
 from logloss.scoring.accumulator import Block
 from logloss.stats.sums import GroupedSums, Sums, concatenate, positions
@@ -29,26 +30,29 @@ class ClusterSums:
 
     def __init__(self, keyed: GroupedSums | None = None, folded: tuple[GroupedSums, ...] = ()) -> None:
         self.keyed, self.folded = keyed or GroupedSums(), folded
-        self._own: Grid | None = None  # This is the batch whose own clusters `keyed` still holds.
+        self._open_grid: Grid | None = None  # This is the batch whose texts or images `keyed` still holds.
+        self._copies: Rows | None = None  # Each of those stands for so many clusters.
         self._cells = self._binned_cells = 0
 
     def add_totals(self, grouping: Grouping, block: Block, losses: Array) -> None:
-        self._own = grouping.grid if block.batch.cluster.own else None
+        if block.batch.cluster.per_batch:
+            self._open_grid, self._copies = grouping.grid, block.batch.copies
         self.keyed.add_totals(grouping, block, losses)
 
     def closed(self) -> "ClusterSums":
         """With a batch's own clusters folded."""
-        if self._own is None:
+        if self._open_grid is None:
             return self
         if (each := self.keyed.result()) is None:
             return ClusterSums()
-        levels = [_fold(self.keyed.result(without) or each) for without in dict.fromkeys([0, len(each.keys) - 1])]
+        withouts = dict.fromkeys([0, len(each.keys) - 1])
+        levels = [_fold(self.keyed.result(without) or each, self._copies) for without in withouts]
         closed = ClusterSums(folded=tuple(_holding(level) for level in levels))
         closed._cells = len(levels[0])
         return closed
 
     def merge(self, other: Self) -> "ClusterSums":
-        first, second = (self, other) if self._own is other._own else (self.closed(), other.closed())
+        first, second = (self, other) if self._open_grid is other._open_grid else (self.closed(), other.closed())
         merged = copy.copy(first)
         merged.keyed, merged._cells = first.keyed.merge(second.keyed), first._cells + second._cells
         merged.folded = tuple(map(GroupedSums.merge, first.folded, second.folded)) or first.folded or second.folded
@@ -60,9 +64,21 @@ class ClusterSums:
 
     def result(self, without_keys: int = 0) -> Sums | None:
         """By group or, without the groups' keys, as a whole. `cluster_counts` tells what the cells are."""
+        if self._copies is not None:  # Only folded cells can hold several clusters.
+            return self.closed().result(without_keys)
         keyed = self.keyed.result(without_keys)
         folded = self.folded[-1 if without_keys else 0].result() if self.folded else None
         return concatenate([_fold(keyed), folded]) if keyed and folded else keyed or folded
+
+
+def close_clusters(sums: Any) -> None:
+    """Fold a whole batch's own clusters, in place, wherever they lie among these dicts and dataclasses."""
+    parts = sums if isinstance(sums, dict) else vars(sums) if dataclasses.is_dataclass(sums) else {}
+    for name, part in parts.items():
+        if isinstance(part, ClusterSums):
+            parts[name] = part.closed()
+        else:
+            close_clusters(part)
 
 
 def _holding(sums: Sums | None) -> GroupedSums:
@@ -75,12 +91,13 @@ def cluster_counts(clusters: Sums) -> Array | None:
 
 
 @np.errstate(all="ignore")
-def _fold(clusters: Sums) -> Sums:
+def _fold(clusters: Sums, copies: Rows | None = None) -> Sums:
     totals = clusters.moments()
     weighs = totals[W] != 0
-    weight, loss = totals[W][weighs], totals[U][weighs]
+    times = np.ones(weighs.sum()) if copies is None else copies[:][clusters.keys[-1][weighs]]
+    weight, loss = totals[W][weighs] / times, totals[U][weighs] / times
     table = np.zeros((len(weight), 2, len(POWER_OF_W)))
-    table[:, 0] = weight[:, None] ** POWER_OF_W * loss[:, None] ** POWER_OF_U
+    table[:, 0] = times[:, None] * weight[:, None] ** POWER_OF_W * loss[:, None] ** POWER_OF_U
     each = Sums((*(key[weighs] for key in clusters.keys[:-1]), weight), table)
     return _binned(each) if len(each) else each
 

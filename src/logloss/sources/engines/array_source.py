@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logloss.core.class_rules import ARRAYS, Evidence
-from logloss.core.errors import Fix, InputError, Option
+from logloss.core.errors import Fix, InputError
 from logloss.core.extras import engine_of
 from logloss.core.options import PER_ROW, Options, PerRow
 from logloss.core.spec import ignores_names
+from logloss.data.alignment import is_scalar
 from logloss.data.arguments import read_batch
-from logloss.data.axes import find_axes, fitting_axes
+from logloss.data.axes import Axes, Shape, fitting_axes
 from logloss.data.batch import Batch
+from logloss.data.class_axis import ClassAxes, find_axes, first_settled, settled_by
 from logloss.data.containers import read
+from logloss.data.keys import KeyColumns, split_keys
 from logloss.data.truth import evidence_of
 from logloss.scoring.accumulator import State
 from logloss.scoring.driver import Check
@@ -36,17 +39,18 @@ class DaskArraySource:
         self, y_true: Any, models: Mapping[Hashable, Any], options: Options, per_row: PerRow, by: Any, cluster: Any
     ) -> None:
         self.models = tuple(models)
-        (by, by_columns), (cluster, cluster_columns) = _split("by", by), _split("cluster", cluster)
-        arguments: dict[Hashable, Any] = {("y_proba", model): values for model, values in enumerate(models.values())}
-        arguments = {"y_true": y_true, **arguments, **by_columns, **cluster_columns}
-        arguments.update(per_row.items())
         for y_proba in models.values():
             _check_shapes(y_true, y_proba, options)
-        axes = len(getattr(arguments["y_proba", 0], "shape", ())) - (y_true is not None)
-        for_all = {name: given for name, given in arguments.items() if _is_for_all(name, given, axes)}
-        constants = {name: given.compute() if engine_of(given) == "dask" else given for name, given in for_all.items()}
-        self._reader = _Reader(len(models), options, constants, by, cluster)
-        self._chunks = Chunks({name: arguments[name] for name in arguments if name not in for_all}, self._reader.rows)
+        values: dict[Hashable, Any] = {("y_proba", model): own for model, own in enumerate(models.values())}
+        arguments: dict[Hashable, Any] = {"y_true": y_true, **values}
+        arguments.update(per_row.items())
+        reader = _Reader(len(models), options, {})
+        if any(_only_contents_tell(y_true, y_proba, options) for y_proba in models.values()):
+            reader = reader._replace(settled=_settle_axes(*_in_chunks(reader, arguments)))
+        rows = _shape_of_rows(y_true, values["y_proba", 0], options, reader.settled)
+        (by, by_columns), (cluster, cluster_columns) = _split("by", by, rows), _split("cluster", cluster, rows)
+        reader = reader._replace(by=by, cluster=cluster)
+        self._reader, self._chunks = _in_chunks(reader, arguments | by_columns | cluster_columns)
 
     def evidence(self) -> Iterator[Sequence[Evidence]]:
         for peek in (True, False):
@@ -66,30 +70,62 @@ class DaskArraySource:
 
 
 class _Keys(NamedTuple):
-    """How `by=` or `cluster=` was given, so that a chunk of it can be given in the same way."""
+    """The names of the keys in `by=` or `cluster=`. None if it is one argument, which each chunk is to read anew."""
 
     option: str
-    names: tuple[Hashable, ...]
-    kind: type | None  # dict or list; None for one argument
+    names: tuple[Hashable, ...] | None = None
 
     def of(self, part: Part) -> Any:
-        columns = {name: part[self.option, name] for name in self.names}
-        return columns if self.kind is dict else [*columns.values()] if self.kind else columns.get(0)
+        if self.names is None:
+            return part.get((self.option, 0))
+        return KeyColumns((name, part[self.option, position]) for position, name in enumerate(self.names))
 
 
-def _split(option: str, given: Any) -> tuple[_Keys, dict[Hashable, Any]]:
-    kind: type | None
-    if isinstance(given, Mapping):
-        kind, columns = dict, dict(given)
-    elif isinstance(given, list | tuple) and given and (isinstance(given[0], list) or getattr(given[0], "shape", ())):
-        kind, columns = list, dict(enumerate(given))
-    else:
-        kind, columns = None, {} if given is None else {0: given}
-    if name := next((column for column in columns.values() if isinstance(column, str)), None):
-        raise InputError(
-            f"Expected a key for each row, not the name {name!r}.", Fix("Give {} the column itself.", Option(option))
-        )
-    return _Keys(option, tuple(columns), kind), {(option, name): column for name, column in columns.items()}
+def _split(option: str, given: Any, rows: Shape) -> tuple[_Keys, dict[Hashable, Any]]:
+    if given is None or given is False or engine_of(given):
+        return _Keys(option), {(option, 0): given}
+    named = split_keys(given, rows, option)
+    columns: dict[Hashable, Any] = {(option, position): column for position, (_, column) in enumerate(named)}
+    return _Keys(option, tuple(name for name, _ in named)), columns
+
+
+def _in_chunks(reader: "_Reader", arguments: Mapping[Hashable, Any]) -> tuple["_Reader", Chunks]:
+    """The reader gets the arguments that are the same for all chunks."""
+    axes = len(getattr(arguments["y_proba", 0], "shape", ())) - (arguments["y_true"] is not None)
+    for_all = {name: given for name, given in arguments.items() if _is_for_all(name, given, axes)}
+    constants = {name: given.compute() if engine_of(given) == "dask" else given for name, given in for_all.items()}
+    reader = reader._replace(constants=constants)
+    return reader, Chunks({name: arguments[name] for name in arguments if name not in for_all}, reader.rows)
+
+
+def _shape(argument: Any) -> Shape:
+    """With -1 for a size that Dask does not know."""
+    shape = argument.shape if hasattr(argument, "shape") else (len(argument), *np.shape(argument[:1])[1:])
+    return tuple(size if isinstance(size, int) else -1 for size in shape)
+
+
+def _only_contents_tell(y_true: Any, y_proba: Any, options: Options) -> bool:
+    """Whether the class axis depends on what the chunks hold, as it does for one-hot truth."""
+    if y_true is None or "axis" in options or options.get("multilabel") or len(values := _shape(y_proba)) <= 2:
+        return False
+    return _shape(y_true)[1:] == values[1:]
+
+
+def _settle_axes(reader: "_Reader", chunks: Chunks) -> ClassAxes:
+    """The first chunk that fits only one axis decides for all. It is nearly always the first of all."""
+    found = chunks.reduce(reader.class_axes, first_settled, only_first=True)
+    return found if found and None not in found else chunks.reduce(reader.class_axes, first_settled) or ()
+
+
+def _shape_of_rows(y_true: Any, y_proba: Any, options: Options, settled: ClassAxes) -> Shape:
+    values = _shape(y_proba)
+    if y_true is None:
+        return values
+    if len(values) > 2:
+        options = {"axis": settled[0], **options} if settled else options
+        with contextlib.suppress(InputError):  # Reading a batch then refuses it.
+            return values[:1] + fitting_axes((1, *_shape(y_true)[1:]), (1, *values[1:]), options)[0].rows[1:]
+    return values[:1]
 
 
 def _check_shapes(y_true: Any, y_proba: Any, options: Options) -> None:
@@ -107,7 +143,7 @@ def _is_for_all(name: Hashable, given: Any, axes: int) -> bool:
     """Whether an argument is the same for every chunk, as one that broadcasts along the first axis is."""
     if name == "y_true" or (isinstance(name, tuple) and name[0] == "y_proba"):
         return given is None
-    if not hasattr(given, "__len__"):
+    if is_scalar(given) or not hasattr(given, "__len__"):
         return True
     shape: tuple[int, ...] = np.shape(given) if axes > 1 or hasattr(given, "shape") else ()
     return len(shape) > 1 and (shape[0] == 1 or len(shape) < axes)
@@ -119,16 +155,27 @@ class _Reader(NamedTuple):
     models: int
     options: Options
     constants: Part  # These are the same for all chunks, and so are in none.
-    by: _Keys
-    cluster: _Keys
+    by: _Keys = _Keys("by")
+    cluster: _Keys = _Keys("cluster")
+    settled: ClassAxes = ()
 
     def rows(self, part: Part) -> int:
-        y_true, y_proba = part.get("y_true"), part["y_proba", 0]
-        shape: tuple[int, ...] = np.shape(y_proba)
-        if y_true is not None and len(shape) > 2:
-            with contextlib.suppress(InputError):  # Reading the batch then refuses it.
-                return math.prod(find_axes(read(y_true), read(y_proba), self.options).rows)
-        return math.prod(shape if y_true is None else shape[:-1] or shape)
+        shape: tuple[int, ...] = np.shape(part["y_proba", 0])
+        if "y_true" not in part:
+            return math.prod(shape)
+        axes = self._axes(part, 0) if len(shape) > 2 else None
+        return math.prod(axes.rows if axes else shape[:-1] or shape)
+
+    def class_axes(self, part: Part) -> ClassAxes:
+        found = ((self._axes(part, model), np.shape(part["y_proba", model])) for model in range(self.models))
+        return tuple(None if axes is None else settled_by(axes, shape) for axes, shape in found)
+
+    def _axes(self, part: Part, model: int) -> Axes | None:
+        """None if this chunk does not tell. Unless another does, reading the batch refuses it."""
+        part, settled = {**self.constants, **part}, self.settled[model] if self.settled else None
+        with contextlib.suppress(InputError):
+            return find_axes(read(part["y_true"]), read(part["y_proba", model]), self.options, _per_row(part), settled)
+        return None
 
     def evidence(self, peek: bool, part: Part) -> Sequence[Evidence] | None:
         batch = self._batch({**self.constants, **part}, None, False)
@@ -140,14 +187,17 @@ class _Reader(NamedTuple):
         return None if batch is None else work(batch)
 
     def _batch(self, part: Part, by: Any, cluster: Any) -> Batch | None:
-        per_row = {name: part[name] for name in PER_ROW if name in part}
-        return read_batch(part["y_true"], self._values(part), self.options, per_row, by, cluster)
+        return read_batch(part["y_true"], self._values(part), self.options, _per_row(part), by, cluster, self.settled)
 
     def _values(self, part: Part) -> list[Any]:
         models = [part["y_proba", model] for model in range(self.models)]
         if not ignores_names(self.options):
             _check_indexes([part["y_true"], *part.values()])
         return models
+
+
+def _per_row(part: Part) -> PerRow:
+    return {name: part[name] for name in PER_ROW if name in part}
 
 
 def _merge_evidence(first: Sequence[Evidence], second: Sequence[Evidence]) -> Sequence[Evidence]:

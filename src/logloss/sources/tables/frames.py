@@ -109,12 +109,25 @@ def _column(column: Any) -> pa.Array | pa.ChunkedArray:
     with contextlib.suppress(*_CANNOT_CONVERT):
         if not is_pandas and hasattr(column, "__arrow_c_stream__"):
             return pa.chunked_array(column)
-        return pa.array(list(column) if getattr(column, "ndim", 1) == 2 else column, from_pandas=True)
+        return _with_missing_cells(list(column) if getattr(column, "ndim", 1) == 2 else column)
     gaps = column.isna().tolist() if is_pandas else [False] * len(column)
     cells = (cell.tolist() if hasattr(cell, "tolist") else cell for cell in column)  # An array prints too few digits.
     return pa.array(
         [None if gap or cell is None else str(cell) for cell, gap in zip(cells, gaps, strict=True)], "string"
     )
+
+
+def _with_missing_cells(column: Any) -> pa.Array | pa.ChunkedArray:
+    """NaN stands for a missing cell. Within a list it stays NaN, since a null there is a token that is not scored."""
+    array = pa.array(column, from_pandas=True)
+    is_arrow = hasattr(getattr(column, "dtype", None), "pyarrow_dtype")
+    if is_arrow or not (isinstance(array, pa.ListArray) and array.values.null_count):
+        return array
+    cells = [
+        None if is_missing else [None if type(item).__name__ == "NAType" else item for item in cell]
+        for cell, is_missing in zip(column, array.is_null().to_pylist(), strict=True)
+    ]
+    return pa.array(cells, from_pandas=False)
 
 
 def _special_pandas_column(series: Any) -> pa.Array | None:

@@ -110,7 +110,8 @@ def choose_layout(
     for pick in (*ids, *per_row.values(), *cluster):
         taken[pick.table] += pick.names
     if loglik := request.get("loglik"):
-        return Layout(Pick(0, ()), True, _loglik_models(tables, loglik, taken, truth_apart), per_row, by, cluster, ids)
+        logliks, has_clusters = _loglik_models(tables, loglik, taken, truth_apart), request.get("cluster") != []
+        return Layout(Pick(0, ()), True, logliks, per_row, by, cluster, ids, has_clusters=has_clusters)
     predicted = _split(tables, request.get("predicted"))
     for own, table in list(zip(taken, tables, strict=True))[truth_apart:]:
         own += table.find(list(filter(table.has, dict.fromkeys(filter(None, predicted)))))

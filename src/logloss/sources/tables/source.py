@@ -249,7 +249,8 @@ def _score_rows(chunk: Chunk, layout: Layout, options: Options, work: Work, each
 
 
 def _score_tokens(chunk: Chunk, layout: Layout, options: Options, work: Work, each: bool) -> tuple[State, Array | None]:
-    batch, text = token_batch(chunk.probas, options, _per_row(chunk), chunk.by, chunk.cluster)
+    cluster = chunk.cluster if layout.has_clusters else False
+    batch, text = token_batch(chunk.probas, options, _per_row(chunk), chunk.by, cluster)
     batch.positions, batch.out = as_array(chunk.positions[0])[text], np.empty(len(batch)) if each else None
     batch.ids = take(chunk.ids, text).columns if chunk.ids else ()
     try:

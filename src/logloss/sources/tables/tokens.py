@@ -1,6 +1,6 @@
 """Columns in which a list holds the log-probabilities of one text's tokens. Each token becomes a row."""
 
-import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,8 +14,7 @@ from logloss.data.arguments import read_batch
 from logloss.data.batch import Batch
 from logloss.data.blocks import Array, converted
 from logloss.data.buffers import nulls, values
-from logloss.data.codes import Coded
-from logloss.data.keys import Keys, own_clusters
+from logloss.data.keys import numbered_clusters
 from logloss.data.lengths import Lengths
 from logloss.sources.files.arrays import from_numpy, is_among
 from logloss.sources.files.numbers import parse_numbers
@@ -83,7 +82,8 @@ def token_batch(columns: Sequence[Any], options: Options, given: PerRow, by: Any
     texts = read_batch(None, [np.zeros(count)], options, given, by, cluster)
     assert texts is not None
     is_kept = texts.truth.numbers("The truth")[:] != texts.filler
-    models = [Texts.of(column).scored(is_kept) for column in columns]
+    lists = list(map(Texts.of, columns))
+    models = [own.scored(is_kept) for own in lists]
     if len(models) > 1 and texts.lengths is not None:
         if options.get("eps"):
             raise InputError("Whole texts are compared, so no token can be clipped.", Fix("Leave out {eps=}."))
@@ -92,33 +92,41 @@ def token_batch(columns: Sequence[Any], options: Options, given: PerRow, by: Any
     for model, own in enumerate(models):
         if not np.array_equal(own.text, text):
             raise _unequal_tokens(np.bincount(text, minlength=count), np.bincount(own.text, minlength=count), model)
+    if texts.lengths is None:
+        _check_nulls(lists, is_kept)
     tokens = read_batch(None, [model.log_proba for model in models], options, {})
     if tokens is None:  # A batch needs a row, even one that does not count.
         tokens, text = read_batch(None, [np.zeros(1)] * len(models), options, {"mask": False}), np.zeros(1, np.intp)
     assert tokens is not None
-    return _with_fields_of(texts, tokens, text), text
+    batch = _with_fields_of(texts, tokens, text)
+    if cluster is None:
+        batch.cluster = numbered_clusters(text, count)
+    return batch, text
 
 
 def _with_fields_of(texts: Batch, tokens: Batch, text: Array) -> Batch:
-    def of_tokens(rows: Any) -> Any:
-        if isinstance(rows, Keys):
-            return rows._replace(columns=tuple(map(of_tokens, rows.columns)))
-        if isinstance(rows, Coded):
-            return rows._replace(codes=of_tokens(rows.codes))
-        return None if rows is None else converted(text, rows[:].take)
-
-    lengths = None
-    if texts.lengths is not None:
-        sizes = of_tokens(texts.lengths.sizes)[:]
-        lengths = Lengths(np.where(sizes > 0, sizes / np.bincount(text)[text], sizes))
-    return dataclasses.replace(
-        tokens,
-        weights=of_tokens(texts.weights),
-        counts=of_tokens(texts.counts),
-        lengths=lengths,
-        by=of_tokens(texts.by),
-        cluster=of_tokens(texts.cluster) if texts.cluster.columns else own_clusters(text, len(texts)),
+    batch = texts.map_rows(
+        lambda rows: converted(text, rows[:].take),
+        **{name: getattr(tokens, name) for name in ("truth", "models", "shape", "filler")},
+        copies=texts.counts,
     )
+    if batch.lengths is not None:
+        sizes = batch.lengths.sizes[:]
+        batch.lengths = Lengths(np.where(sizes > 0, sizes / np.bincount(text)[text], sizes))
+    return batch
+
+
+def _check_nulls(models: Sequence[Texts], is_kept: Array) -> None:
+    """Lists of one length are of the same tokens, so they cannot be paired once each has lost others."""
+    with_nulls = [(model, own) for model, own in enumerate(models) if not own.is_scored.all()]
+    for (_, first), (model, other) in itertools.combinations(with_nulls, 2):
+        sizes = [np.bincount(own.text, minlength=len(is_kept)) for own in (first, other)]
+        is_alike = is_kept & (sizes[0] == sizes[1])
+        ours, theirs = is_alike[first.text], is_alike[other.text]
+        if (differs := first.is_scored[ours] != other.is_scored[theirs]).any():
+            fix = Fix("Leave the same tokens out for every model, or compare whole texts with {length=}.")
+            row = int(first.text[ours][differs.argmax()])
+            raise InputError("The models have nulls for different tokens of this text.", fix, row, model=model)
 
 
 def _unequal_tokens(first: Array, other: Array, model: int) -> InputError:

@@ -28,7 +28,7 @@ class Rows:
         """Some of the batch's rows, which are not copied."""
         predictions, keys = block.models[model], block.batch.cluster
         clusters = _hashes(keys.columns, rows) if keys.columns else None
-        if clusters is not None and keys.own:  # Each batch numbers its texts from 0, so its contents tell them apart.
+        if clusters is not None and keys.per_batch:  # Each batch numbers its texts from 0, so contents tell them apart.
             clusters += np.uint64(zlib.crc32(predictions.values[:1].tobytes() + predictions.truth[:256].tobytes()))
         return cls(predictions if rows.stop - rows.start == len(predictions) else predictions.part(rows), clusters)
 
