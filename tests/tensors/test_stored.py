@@ -1,5 +1,6 @@
 """A tally's stored state."""
 
+import dataclasses
 import datetime
 import decimal
 import io
@@ -14,6 +15,7 @@ import pytest
 
 import logloss
 from logloss import InputError
+from logloss.stats.stored import NAMES
 
 
 def through_json(tally):
@@ -121,7 +123,8 @@ def test_later_rows_still_give_findings():
     [
         (lambda state: state.update(version=2), "version 2.*Upgrade"),
         (lambda state: state.clear(), "not a tally's state"),
-        (lambda state: state.pop("version"), "damaged"),
+        (lambda state: state.pop("version"), "version is None"),
+        (lambda state: state.update(version="1"), "version is '1'"),
         (lambda state: state.pop("models"), "damaged: it lacks 'models'"),
         (lambda state: state["settings"].pop("shift"), "damaged"),
         (lambda state: state["sums"]["losses"]["0"]["moments"]["sums"].append(1.0), "damaged"),
@@ -140,3 +143,11 @@ def test_a_damaged_or_newer_state_is_refused_and_changes_nothing(damage, message
 def test_a_key_that_cannot_be_stored_is_refused():
     with pytest.raises(InputError, match="frozenset"):
         logloss.Tally().update([1], [0.5], by=np.array([frozenset()], object)).state_dict()
+
+
+def test_every_field_has_a_stored_name_that_is_documented():
+    manual = (Path(__file__).parents[2] / "docs" / "stored-tallies.md").read_text(encoding="utf-8")
+    for kind, names in NAMES.items():
+        fields = getattr(kind, "_fields", None) or [field.name for field in dataclasses.fields(kind)]
+        assert set(fields) - {"sums", "reason", "doubtful_shape"} == set(names.values())
+        assert [name for name in names if f"`{name}`" not in manual] == []

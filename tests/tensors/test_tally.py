@@ -150,3 +150,82 @@ def test_merging_new_text_keys_is_linear(monkeypatch):
         total = total.merge(sums.GroupedSums(loose=(sums.Sums((np.array([f"k{key}"], object),), np.ones((1, 2, 2))),)))
     assert len(total.result()) == 5000
     assert sum(merged) < 5 * 5000
+
+
+def test_the_first_batch_settles_the_class_axis():
+    rng = np.random.default_rng(0)
+    tokens, logits = rng.integers(7, size=(6, 7)), rng.normal(size=(6, 7, 7))
+    losses = -np.take_along_axis(log_softmax(logits, -1), tokens[..., None], -1)[..., 0]
+    first = logloss.Tally(logits=True).update(tokens[:, :5], logits[:, :5])
+    for tally in (logloss.Tally().load_state_dict(first.state_dict()), logloss.Tally(logits=True) + first, first):
+        assert tally.update(tokens, logits).log_loss() == close(np.append(losses[:, :5], losses).mean())
+        with pytest.raises(InputError, match="Earlier rows had their classes on axis -1"):
+            tally.update(tokens[:, :5], logits[..., :5])
+
+
+@pytest.mark.parametrize("options", [{"shift": True}, {"ignore": 0}, {"ignore": np.nan}, {"eps": 0}])
+def test_tallies_that_score_differently_cannot_be_added(options):
+    tally = logloss.Tally(**options).update([1, 1], [0.5, 0.5])
+    assert (tally + logloss.Tally(logits=False, pos_label=1, **options)).log_loss() == close(np.log(2))
+    with pytest.raises(InputError, match=next(iter(options))):
+        tally + logloss.Tally()
+
+
+def test_a_tally_added_to_itself_has_each_text_twice(texts):
+    tally = logloss.Tally(**texts.options).update(texts.labels, texts.logits)
+    twice = logloss.evaluate(texts.labels.repeat(2, 0), texts.logits.repeat(2, 0), **texts.options)
+    assert (tally + tally).summary().stderr == close(twice.stderr, 1e-9)
+
+
+@pytest.mark.parametrize("cluster", [None, False, np.arange(8)])
+@pytest.mark.parametrize("options", [{}, {"reference": "a", "divergence": True}])
+def test_the_order_of_the_models_does_not_matter_to_a_sum(texts, cluster, options):
+    def fed(order, scale):
+        models = {"a": texts.logits, "b": texts.rough * scale, "c": texts.logits / 2}
+        tally = logloss.Tally(**texts.options, **options)
+        return tally.update(texts.labels, {name: models[name] for name in order}, cluster=cluster)
+
+    def numbers(tally):
+        return [x for m in tally.comparison().models for x in (m.log_loss, m.difference, *m.interval, m.divergence)]
+
+    expected = numbers(fed("abc", 1) + fed("abc", 2))
+    assert numbers(fed("abc", 1) + fed("bca", 2)) == pytest.approx(expected, rel=1e-9, nan_ok=True)
+
+
+def test_a_weight_that_overflows_with_its_class_weight_is_refused_at_once():
+    truth, proba = np.array([0, 1]), np.array([0.5, 0.5])
+    tally = logloss.Tally(class_weight=[1, 1e300]).update(truth, proba, np.ones(2))
+    with pytest.raises(InputError):
+        tally.update(truth, proba, np.full(2, 1e300))
+    assert tally.log_loss() == close(np.log(2))
+
+
+def test_there_are_no_classes_without_a_truth():
+    assert logloss.Tally(log_proba=True).update(None, [-1.0]).classes is None
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_balanced_weights_are_those_of_all_the_rows(weighted):
+    rng = np.random.default_rng(0)
+    truth, proba, by = (rng.random(90) < 0.2).astype(int), rng.random(90), rng.integers(2, size=90)
+    weights, options = rng.random(90) if weighted else np.ones(90), {"class_weight": "balanced", "eps": 0.05}
+    tally = logloss.Tally(**options)
+    for rows in np.split(np.arange(90), 3):
+        tally.update(truth[rows], proba[rows], weights[rows] if weighted else None, by=by[rows])
+        tally = logloss.Tally().load_state_dict(tally.state_dict())
+    losses = -np.log(np.where(truth, proba, 1 - proba).clip(0.05, 0.95))
+    assert tally.log_loss() == close(np.mean([np.average(losses, weights=weights * (truth == k)) for k in (0, 1)]))
+    summaries = tally.summary(), logloss.evaluate(truth, proba, sample_weight=weights, by=by, **options)
+    for ours, right in (summaries, [summary.groups[1] for summary in summaries]):
+        for name in ("log_loss", "stderr", "interval", "baseline", "predicted", "observed", "clipped", "by_class"):
+            assert getattr(ours, name) == close(getattr(right, name), 1e-10)
+
+
+def test_what_a_tally_cannot_balance_is_refused():
+    tally = logloss.Tally(class_weight="balanced")
+    for batch in (([0.3], [0.5]), ([1], {"a": [0.5], "b": [0.6]})):
+        with pytest.raises(InputError, match="only of one model"):
+            tally.update(*batch)
+    assert tally.update([0, 1], [0.5, 0.5], cluster=[1, 2]).log_loss() == close(np.log(2))
+    with pytest.raises(InputError, match="cluster=False"):
+        tally.summary()

@@ -109,3 +109,31 @@ def test_two_processes_add_their_rows(tmp_path):
             process.kill()
             process.join()
     assert found == [(loss_of(), loss_of(), pytest.approx(summary.stderr, rel=1e-10), summary.rows)] * 2
+
+
+def test_a_step_without_weight_is_nan_and_is_kept():
+    metric, truth = logloss.LogLossMetric(), torch.tensor([1, 0])
+    metric(torch.tensor([0.5, 0.5]), truth)
+    assert metric(torch.tensor([0.5, 0.25]), truth, sample_weight=torch.tensor([1.0, -1.0])).isnan()
+    assert metric.compute().item() == pytest.approx((3 * math.log(2) + math.log(0.75)) / 2)
+
+
+def test_a_step_is_read_as_earlier_ones_were_and_is_not_judged_alone():
+    metric = logloss.LogLossMetric(logits=True)
+    metric(torch.zeros(2, 5, 3), torch.zeros(2, 5, dtype=int))
+    assert metric(torch.zeros(2, 3, 3), torch.zeros(2, 3, dtype=int)).item() == pytest.approx(math.log(3))
+    certain = logloss.LogLossMetric(eps=0.5)(torch.tensor([1.0, 0.0]), torch.tensor([0.5, 0.0]))
+    assert certain.item() == pytest.approx(math.log(2))
+
+
+def test_a_checkpoint_with_other_options_is_refused():
+    shifted, plain = logloss.LogLossMetric(logits=True, shift=True), logloss.LogLossMetric(logits=True)
+    shifted.persistent(True)
+    with pytest.raises(logloss.InputError, match="shift"):
+        plain.load_state_dict(shifted.state_dict())
+
+
+@pytest.mark.parametrize(("keyword", "ours"), [("weight", "class_weight="), ("ignore_index", "ignore=")])
+def test_pytorchs_keywords_point_to_ours(keyword, ours):
+    with pytest.raises(TypeError, match=ours):
+        logloss.LogLossMetric(**{keyword: 1})

@@ -12,17 +12,28 @@ from torchmetrics import Metric
 
 from logloss.api.tally import Tally
 from logloss.core.errors import InputError
-from logloss.core.options import PER_ROW, Options
+from logloss.core.options import PER_ROW
+from logloss.scoring.accumulator import State
 from logloss.stats.summary import Summary
 
 _FROM_LOSS: dict[str, Any] = {"log_loss": float, "perplexity": np.exp, "bits": lambda loss: loss / math.log(2)}
 _FIGURES = (*_FROM_LOSS, "skill", "normalized_entropy", "baseline", "stderr")
+# All other keywords go to the tally, which knows what other tools call its options.
+_OF_METRIC = {
+    "compute_on_cpu",
+    "compute_with_cache",
+    "dist_sync_fn",
+    "dist_sync_on_step",
+    "distributed_available_fn",
+    "process_group",
+    "sync_on_compute",
+}
 
 
 class LogLossMetric(Metric):  # type: ignore[misc]
     """The exact loss of all batches and processes, for Lightning's `self.log` and for `MetricCollection`.
 
-    As in all of torchmetrics, the predictions come first. The result is NaN while no row counts.
+    As in all of torchmetrics, the predictions come first. The result is NaN while no row has any weight.
 
     Args:
         figure: Which number of the `Summary` is the result, such as "perplexity".
@@ -42,7 +53,7 @@ class LogLossMetric(Metric):  # type: ignore[misc]
     def __init__(self, figure: str = "log_loss", **keywords: Any) -> None:
         if figure not in _FIGURES:
             raise InputError(f"{figure!r:.60} is no figure of a metric.", f"Choose one of {', '.join(_FIGURES)}.")
-        options: Any = {name: keywords.pop(name) for name in keywords.keys() & Options.__optional_keys__}
+        options: Any = {name: keywords.pop(name) for name in keywords.keys() - _OF_METRIC}
         super().__init__(**keywords)
         self.figure, self.tally, self._options = figure, Tally(**options), options
         self.__dict__["higher_is_better"] = figure == "skill"  # Metric refuses to have it set.
@@ -68,28 +79,35 @@ class LogLossMetric(Metric):  # type: ignore[misc]
 
     def forward(self, preds: Any, target: Any, **per_row: Any) -> torch.Tensor:
         """Add a batch, and return its own figure. Unlike torchmetrics' way, this never writes the earlier sums out."""
-        earlier, self.tally = self.tally, Tally(**self._options)
+        earlier, self.tally = self.tally, self.tally._successor()
         try:
             self.update(preds, target, **per_row)
-            with self.sync_context(self.dist_sync_fn, should_sync=self.dist_sync_on_step):
-                figure = self._figure()
             earlier += self.tally
+            with self.sync_context(self.dist_sync_fn, should_sync=self.dist_sync_on_step):
+                figure = self._figure(is_whole=False)
         finally:
             self.tally = earlier
         self._forward_cache: Any = figure
         return figure
 
     def compute(self) -> torch.Tensor:
-        return self._figure()
+        return self._figure(is_whole=True)
 
-    def _figure(self) -> torch.Tensor:
-        if self.tally.classes is None:
-            value = math.nan
-        elif self.figure in _FROM_LOSS:  # A step then spends nothing on the summary's findings.
+    def _value(self, state: State) -> float:
+        total = self.tally._total(state)
+        if total.divisor == 0:
+            return math.nan
+        if self.figure in _FROM_LOSS:  # A step then spends nothing on the summary's findings.
             with np.errstate(over="ignore"):
-                value = float(_FROM_LOSS[self.figure](self.tally.log_loss()))
-        else:
-            value = getattr(self.tally.summary(), self.figure)
+                return float(_FROM_LOSS[self.figure](total.mean()))
+        return float(getattr(self.tally._summary(state), self.figure))
+
+    def _figure(self, is_whole: bool) -> torch.Tensor:
+        """One batch cannot show a mistake in the whole data, so where it has no figure, that is NaN."""
+        value = math.nan
+        if state := self.tally._with_rows():
+            with contextlib.nullcontext() if is_whole else contextlib.suppress(InputError):
+                value = self._value(self.tally._checked() if is_whole else state)
         dtype = torch.float32 if self.device.type == "mps" else torch.float64  # Apple's GPUs have no float64.
         return torch.tensor(value, dtype=dtype, device=self.device)
 

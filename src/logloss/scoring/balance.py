@@ -8,6 +8,7 @@ import numpy as np
 
 from logloss.core.errors import Fix, InputError
 from logloss.core.spec import Spec
+from logloss.data.blocks import Array
 from logloss.scoring.accumulator import Accumulator, Block
 from logloss.scoring.total import Total
 
@@ -33,10 +34,14 @@ class Balance(Accumulator):
         return merged
 
     def result(self, spec: Spec, totals: Sequence[Total]) -> dict[Hashable, float]:
-        if (self._weights < 0).any():
-            raise InputError(
-                "A class's weights sum to less than 0, so it has no mean.", Fix("Leave out {class_weight=}.")
-            )
-        present, names = np.flatnonzero(self._weights), spec.classes[0].names
-        each = self._weights.sum() / max(len(present), 1)
-        return {names[column]: float(each / self._weights[column]) for column in present.tolist()}
+        weights, names = balanced_weights(self._weights), spec.classes[0].names
+        return {names[column]: float(weights[column]) for column in np.flatnonzero(weights).tolist()}
+
+
+def balanced_weights(totals: Array) -> Array:
+    """From the weight of each class's rows. A class with none gets 0."""
+    if (totals < 0).any():
+        raise InputError("A class's weights sum to less than 0, so it has no mean.", Fix("Leave out {class_weight=}."))
+    each = totals.sum() / max(np.count_nonzero(totals), 1)
+    weights: Array = np.divide(each, totals, out=np.zeros(len(totals)), where=totals > 0)
+    return weights

@@ -1,6 +1,6 @@
 """A tally's state as plain data: dicts, lists, text, finite numbers and None. docs/stored-tallies.md has the format.
 
-Sums are stored under the names of their dataclasses' fields. Any change to those makes a new version.
+The names under which things are stored are those in `NAMES` and `_REASONS`. Any change to those makes a new version.
 """
 
 import contextlib
@@ -22,13 +22,66 @@ from logloss.core.errors import InputError
 from logloss.core.options import Options
 from logloss.core.spec import Spec
 from logloss.data.blocks import Array
+from logloss.data.class_axis import ClassAxes
 from logloss.scoring.accumulator import AccumulatorType, State
 from logloss.scoring.total import Total
 from logloss.stats.clusters import ClusterSums
 from logloss.stats.comparing import Comparing
+from logloss.stats.divergences import DivergenceSums
+from logloss.stats.loss_sums import LossSums
+from logloss.stats.paired_sums import PairedSums
 from logloss.stats.sums import GroupedSums, Sums
 
 FORMAT, VERSION = "logloss.Tally", 1
+
+# For each kind of record, the stored name and then the attribute. Renaming an attribute changes only the second.
+NAMES: dict[type, dict[str, str]] = {
+    Classes: {"labels": "labels", "headers": "headers", "single": "single", "exact": "exact", "doubtful": "doubtful"},
+    Totals: {"loss_terms": "loss_terms", "weight_terms": "weight_terms", "rows": "rows", "gap": "gap"},
+    Total: {
+        "divides_by_rows": "divides_by_rows",
+        "certain": "certain",
+        "soft": "soft",
+        "other_gain": "other_gain",
+        "length": "length",
+    },
+    LossSums: {
+        "moments": "moments",
+        "unsized": "unsized",
+        "shares": "shares",
+        "clipped": "clipped",
+        "clusters": "clusters",
+        "predicted": "predicted",
+        "by": "by",
+        "cluster_keys": "cluster_keys",
+        "multilabel": "multilabel",
+        "eps": "eps",
+        "gap": "gap",
+        "negative_weights": "negative_weights",
+        "whole_weight": "whole_weight",
+        "sequences": "sequences",
+    },
+    PairedSums: {
+        "moments": "moments",
+        "clusters": "clusters",
+        "swings": "swings",
+        "rescale_effects": "rescale_effects",
+        "clip_effects": "clip_effects",
+        "soft": "soft",
+    },
+    DivergenceSums: {"moments": "moments", "clusters": "clusters"},
+}
+_REASONS = {
+    "CLASSES": Reason.CLASSES,
+    "POS_LABEL": Reason.POS_LABEL,
+    "NAMES": Reason.NAMES,
+    "LABELS": Reason.LABELS,
+    "SORTED": Reason.SORTED,
+    "PAIR": Reason.PAIR,
+    "NUMBERS": Reason.NUMBERS,
+    "TRUTH_COLUMNS": Reason.TRUTH_COLUMNS,
+    "NO_TRUTH": Reason.NO_TRUTH,
+}
 
 # Labels and keys that JSON lacks are stored as {name: text}. A subclass comes before its base.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -57,14 +110,16 @@ def _read_time(text: str) -> Any:
     return datetime.datetime.fromisoformat(text)
 
 
-def store(settings: Mapping[str, Any], state: State | None) -> dict[str, Any]:
+def store(settings: Mapping[str, Any], state: State | None, axes: ClassAxes) -> dict[str, Any]:
     """`settings` are the keywords that the tally was made with."""
     stored = {
         "format": FORMAT,
         "version": VERSION,
         "settings": {name: _write(value) for name, value in settings.items()},
-        "models": [] if state is None else list(map(_write_model, state.spec.models, state.spec.classes, state.totals)),
-        "sums": None if state is None else _write_sums(_sums_of(state)),
+        "models": []
+        if state is None
+        else list(map(_write_model, state.spec.models, state.spec.classes, state.totals, axes)),
+        "sums": None if state is None else _write_sums(sums_of(state)),
     }
     return stored | {"checksum": _checksum(stored)}
 
@@ -73,24 +128,29 @@ def read_settings(stored: Any) -> dict[str, Any]:
     """Refuses what is not a whole state of a version that is known."""
     if not isinstance(stored, Mapping) or stored.get("format") != FORMAT:
         raise InputError("This is not a tally's state.", "Pass what Tally.state_dict() gave.")
-    if isinstance(version := stored.get("version"), int) and version > VERSION:
+    if type(version := stored.get("version")) is not int or version < 1:
+        problem = f"The state's version is {version!r:.60}, but versions are whole numbers from 1."
+        raise InputError(problem, "Pass what Tally.state_dict() gave, unchanged.")
+    if version > VERSION:
         problem = f"The state has version {version}, but this release of logloss reads none above {VERSION}."
         raise InputError(problem, "Upgrade logloss.")
     with _refusing_damage():
-        if version != VERSION or stored["checksum"] != _checksum(stored):
+        if stored["checksum"] != _checksum(stored):
             raise ValueError("its checksum does not match")
         return {name: _read(value) for name, value in stored["settings"].items()}
 
 
-def read_state(stored: Mapping[str, Any], options: Options, accumulator: AccumulatorType) -> State | None:
+def read_state(
+    stored: Mapping[str, Any], options: Options, accumulator: AccumulatorType
+) -> tuple[State | None, ClassAxes]:
     with _refusing_damage():
         if stored["sums"] is None:
-            return None
+            return None, ()
         names, classes, totals = zip(*map(_read_model, stored["models"]), strict=True)
         spec = Spec(options, names, classes)
         state = State(spec, totals, (accumulator(spec),))
-        _read_sums(stored["sums"], _sums_of(state))
-        return state
+        _read_sums(stored["sums"], sums_of(state))
+        return state, tuple(model["axis"] for model in stored["models"])
 
 
 @contextlib.contextmanager
@@ -107,7 +167,7 @@ def _checksum(stored: Mapping[str, Any]) -> int:
     return zlib.crc32(json.dumps(content, sort_keys=True, separators=(",", ":")).encode())
 
 
-def _sums_of(state: State) -> dict[str, Any]:
+def sums_of(state: State) -> dict[str, Any]:
     (comparing,) = state.accumulators
     assert isinstance(comparing, Comparing)
     return comparing.sums()
@@ -146,20 +206,23 @@ def _read(stored: Any) -> Any:
     return Unseen(tuple(_read(content))) if name == "unseen" else containers[name](_read(content))
 
 
-def _write_model(name: Any, classes: Classes, total: Total) -> dict[str, Any]:
-    parts = {"classes": _fields(classes) | {"reason": classes.reason.name}, "sums": total.sums._asdict()}
-    parts["total"] = {field: value for field, value in total._asdict().items() if field != "sums"}
-    return {"name": _write(name)} | {part: {k: _write(v) for k, v in own.items()} for part, own in parts.items()}
+def _write_model(name: Any, classes: Classes, total: Total, axis: int | None) -> dict[str, Any]:
+    reason = next(text for text, own in _REASONS.items() if own is classes.reason)
+    parts = {"classes": _fields(classes) | {"reason": reason}, "sums": _fields(total.sums), "total": _fields(total)}
+    written = {part: {key: _write(value) for key, value in own.items()} for part, own in parts.items()}
+    return {"name": _write(name), "axis": axis, **written}
 
 
 def _read_model(stored: Mapping[str, Any]) -> tuple[Any, Classes, Total]:
-    classes, sums, total = ({k: _read(v) for k, v in stored[part].items()} for part in ("classes", "sums", "total"))
-    classes["reason"] = Reason[classes["reason"]]
-    return _read(stored["name"]), Classes(**classes), Total(Totals(**sums), **total)
+    def fields(part: str, kind: type) -> dict[str, Any]:
+        return {attribute: _read(stored[part][name]) for name, attribute in NAMES[kind].items()}
+
+    classes = Classes(reason=_REASONS[stored["classes"]["reason"]], **fields("classes", Classes))
+    return _read(stored["name"]), classes, Total(Totals(**fields("sums", Totals)), **fields("total", Total))
 
 
 def _fields(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    return {name: getattr(record, attribute) for name, attribute in NAMES[type(record)].items()}
 
 
 def _name(key: Any) -> str:
@@ -188,7 +251,8 @@ def _read_sums(stored: Any, empty: Any) -> Any:
         return ClusterSums(keyed, tuple(folded))
     if isinstance(empty, dict) or dataclasses.is_dataclass(empty):
         parts = empty if isinstance(empty, dict) else vars(empty)
-        parts.update({key: _read_sums(stored[_name(key)], part) for key, part in parts.items()})
+        names = {_name(key): key for key in parts} if isinstance(empty, dict) else NAMES[type(empty)]
+        parts.update({key: _read_sums(stored[name], parts[key]) for name, key in names.items()})
         return empty
     return _read_numbers(stored).reshape(empty.shape) if isinstance(empty, np.ndarray) else _read(stored)
 
