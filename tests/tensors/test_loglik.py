@@ -48,8 +48,10 @@ def written(columns, path):
 def test_lists_give_what_arrays_do(way, log, texts, tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "BATCH_CELLS", 900)  # Three texts then make a batch.
     if way == "dask":
-        source = pytest.importorskip("dask.dataframe").read_parquet(written(log, tmp_path / "p.parquet"))
-        source = source.repartition(npartitions=3)
+        dd, path = pytest.importorskip("dask.dataframe"), written(log, tmp_path / "p.parquet")
+        with pytest.raises(InputError, match="dtype_backend"):  # The nulls have become NaN.
+            logloss.evaluate_table(dd.read_parquet(path), loglik="full")
+        source = dd.read_parquet(path, dtype_backend="pyarrow").repartition(npartitions=3)
     else:
         frames = {"dict": dict, "pandas": pd.DataFrame, "polars": lambda columns: pl.from_arrow(pa.table(columns))}
         source = frames[way](log) if way in frames else written(log, tmp_path / f"p.{way}")

@@ -170,7 +170,8 @@ class Scan(contextlib.ExitStack):
             fix = "Save numbers with no mark between the thousands, or with more or fewer than three decimals."
         elif field.kind == "tokens":
             problem = f"{field.name!r} holds {shown}, which is not a list of numbers and nulls."
-            fix = "Give each token its log-probability or, if it is not to be scored, null. NaN is neither."
+            fix = "Give each token its log-probability or, if it is not to be scored, null. NaN is neither. "
+            fix += 'pandas and Dask make NaN of such nulls, unless they read with dtype_backend="pyarrow".'
         elif field.list_labels:
             problem = f"{field.name!r} holds {shown}, not one score for each of {listed(field.list_labels)}."
             fix = EVERY_SCORE
