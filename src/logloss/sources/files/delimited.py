@@ -27,7 +27,7 @@ HEAD_LINES = 200
 _MARK_CELLS = 5000  # of the first lines, which nearly always show the decimal mark
 _BLOCK_BYTES = 4 << 20
 _BLOCK_BYTES_PER_COLUMN = 16 << 10  # A visit to a column has a fixed cost, so a wide file needs larger blocks.
-_BYTES_IN_FLIGHT = 24 << 20
+_BYTES_IN_FLIGHT = 36 << 20
 _NULLS = sorted({spelling for word in NO_NUMBER for spelling in (word, word.upper())})
 
 _ONLY_SPACES = "^(" + "|".join("".join(f"\\x{byte:02x}" for byte in space.encode()) for space in SPACES) + ")*$"

@@ -9,6 +9,11 @@ from logloss.sources.files.database import WAKE_EVERY
 from logloss.sources.tables.stream import FieldRows
 
 READ_AHEAD = 64 << 20  # About this many bytes are read while Numba loads.
+_COLUMN_BYTES = 8 << 10  # Allocators and the parser waste about so much on each column of a batch.
+
+
+def _size(batch: FieldRows) -> int:
+    return int(batch.columns.get_total_buffer_size() + _COLUMN_BYTES * batch.columns.num_columns)
 
 
 @contextlib.contextmanager
@@ -27,7 +32,7 @@ def read_ahead(
             for batch in batches:
                 with changed:
                     ready.append(batch)
-                    held += batch.columns.get_total_buffer_size()
+                    held += _size(batch)
                     changed.notify()
                     while held >= READ_AHEAD and not stopped:
                         changed.wait()
@@ -50,7 +55,7 @@ def read_ahead(
                 item = ready.popleft()
                 if not isinstance(item, FieldRows):
                     break
-                held -= item.columns.get_total_buffer_size()
+                held -= _size(item)
                 changed.notify()
             yield item
         if item:
