@@ -232,14 +232,21 @@ class CsvFile(Table):
 class SqliteFile(Table):
     name, can, examples = "sqlite", Table.can & ~Can.LISTS, 0
 
+    def call(self, function, truth, proba, options):
+        """Only a query can have names that differ in letter case alone."""
+        return super().call(
+            lambda path, **keywords: function(path, query=self.query, **keywords), truth, proba, options
+        )
+
     def source(self, columns):
         pytest.importorskip("adbc_driver_sqlite")
         path, table = self.fixture("tmp_path") / "table.db", pa.table(columns).to_pydict()
         rows = [[json.dumps(x) if isinstance(x, list) else x for x in row] for row in zip(*table.values(), strict=True)]
         with contextlib.closing(sqlite3.connect(path)) as connection, connection:
-            names = ", ".join(f'"{name}"' for name in table)
+            names = ", ".join(f"c{index}" for index in range(len(table)))
             connection.executescript(f"PRAGMA synchronous = OFF; DROP TABLE IF EXISTS t; CREATE TABLE t({names})")
             connection.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(table))})", rows)
+        self.query = "SELECT " + ", ".join(f'c{index} AS "{name}"' for index, name in enumerate(table)) + " FROM t"
         return path
 
 

@@ -43,11 +43,10 @@ class SqliteQuery(Query):
 
     def describe(self, cursor: Any, query: str) -> pa.Schema:
         names = self.fetch(cursor, f"SELECT * FROM (\n{query}\n) LIMIT 0", 1).schema.names
-        stems = (re.sub(":[0-9]+$", "", name) for name in names)  # A subquery numbers the names that repeat.
-        known = {name.lower() for name in names}
-        return pa.schema(
-            (stem if stem.lower() in known else name, pa.string()) for stem, name in zip(stems, names, strict=True)
-        )
+        # A subquery renames a column that repeats a name, or is called true or false. Only the query itself then knows.
+        if any(re.search(":[0-9]+$|^column[0-9]+$", name) for name in names):
+            names = self.fetch(cursor, query, 1).schema.names
+        return pa.schema((name, pa.string()) for name in names)
 
     def fetch(self, cursor: Any, sql: str, size: int) -> pa.RecordBatchReader:
         cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": str(min(size, 1 << 16))})
