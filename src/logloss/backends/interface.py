@@ -118,6 +118,9 @@ class Backend(Protocol):
         a row of the reference's losses and one of the model's, and the divergence is NaN wherever it cannot serve.
         """
 
+    def pair(self, ours: Array, theirs: Array, scale: float) -> tuple[Array, Array, Array]:
+        """From two models' losses: each row's difference, its size, and `scale` times that under the other outcome."""
+
     def least_rows(self, values: Array, scale: Scale) -> int:
         """How many rows of values that lie like these a block needs to be scored at full speed."""
 

@@ -76,7 +76,11 @@ def _write_moments_by_row(
         with code.when(loss == loss, likely=True):
             weight, times = (None if each is None else each[row] for each in (weights, counts))
             terms = [term.ir for term in moment_terms(code, loss, weight, times, fields)]
-            _add(table, cells[row], ROWS, code.vector([DOUBLE(1.0) if times is None else times.ir, *terms]))
+            if fields % 2 and times is None:  # A vector of odd length is slow to load and store.
+                table[cells[row], 0, ROWS] += 1.0
+                _add(table, cells[row], ROWS + 1, code.vector(terms))
+            else:
+                _add(table, cells[row], ROWS, code.vector([DOUBLE(1.0) if times is None else times.ir, *terms]))
 
 
 def _write_moments_by_cell(
@@ -92,7 +96,7 @@ def _write_moments_by_cell(
     count = losses.shape[0]
     for first in code.range(0, count, _ROWS_IN_CACHE):
         for cell in code.range(0, table.shape[0]):
-            sums = [CompensatedSum(code) for _ in range(fields)]
+            sums = [CompensatedSum(code, whole=field == ROWS and counts is None) for field in range(fields)]
             for row in code.range(first, code.minimum(first + _ROWS_IN_CACHE, count), LANES):
                 loss = losses.run((row,), 0, count - row).load(math.nan)
                 weight, times = (

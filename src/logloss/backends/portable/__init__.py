@@ -6,6 +6,7 @@
 from logloss.backends.portable.codes import combine, extremes, mark
 from logloss.backends.portable.divergence import diverge
 from logloss.backends.portable.hashing import factorize
+from logloss.backends.portable.pairs import pair
 from logloss.backends.portable.score import least_rows, mean, score
 from logloss.backends.portable.sums import add_moments, add_tables, add_terms
 
@@ -20,5 +21,6 @@ __all__ = [
     "least_rows",
     "mark",
     "mean",
+    "pair",
     "score",
 ]

@@ -159,14 +159,16 @@ class VectorCode(Code):
 
 
 class CompensatedSum:
-    """A sum in each lane, and what rounding took from it."""
+    """A sum in each lane, and what rounding took from it. That is nothing if the terms are small `whole` numbers."""
 
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, whole: bool = False) -> None:
         self._code, self._total, self._error = code, Variable(code, code.full(0.0)), Variable(code, code.full(0.0))
+        self._whole = whole
 
     def add(self, term: Value) -> None:
         self._total.value, lost = two_sum(self._total.value, term)
-        self._error.value += lost
+        if not self._whole:
+            self._error.value += lost
 
     def rounded(self) -> Value:
         """Each lane's sum. An infinite term leaves NaN in the error."""
