@@ -64,6 +64,18 @@ def test_an_infinite_loss_stays_in_its_cell_unless_it_has_no_weight(backend, siz
     assert table[1, 1].tolist() == [0, 0, 0]
 
 
+@pytest.mark.parametrize("rows", [5, 20_003])
+def test_a_pair_of_models_row_by_row(backend, rows):
+    ours, theirs = np.random.default_rng(rows).exponential(size=(2, rows))
+    ours[:3], theirs[:3] = [math.nan, math.inf, 0.0], [math.nan, 1.0, 0.0]
+    differences, gaps, swings = backend.pair(ours, theirs, 1 / 3)
+    assert np.array_equal(differences, ours - theirs, equal_nan=True)
+    assert np.array_equal(gaps, np.abs(ours - theirs), equal_nan=True)
+    assert np.isnan(swings[:3]).all()
+    mean = (ours + theirs)[3:] / 2
+    assert swings[3:] == pytest.approx(gaps[3:] / (mean + mean**2 / 2) / 3, rel=1e-14, abs=0)
+
+
 @pytest.mark.parametrize("distinct", [1, 3, 30_000])
 @pytest.mark.parametrize("dtype", ["i8", "u2", "f4", "f8", "M8[s]", "U7", "S5", "U16"])
 def test_factorize(backend, dtype, distinct):

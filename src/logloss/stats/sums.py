@@ -97,6 +97,8 @@ def positions(keys: Sequence[Array], among: Sequence[Array], count: int) -> Arra
     """Where each of `count` keys stands among distinct keys that include it."""
     if not among:
         return np.zeros(count, np.intp)
+    if all(a.dtype == b.dtype != object and np.array_equal(a, b) for a, b in zip(keys, among, strict=True)):
+        return np.arange(count)
     grouping = WHOLE.split([encode(_concatenate_keys(pair)) for pair in zip(among, keys, strict=True)])
     cells, position = grouping.cells(slice(0, len(among[0]) + count)), np.empty(grouping.grid.size, np.intp)
     position[cells[: len(among[0])]] = np.arange(len(among[0]))
@@ -172,7 +174,7 @@ class GroupedSums:
         return GroupedSums(bundles, loose, dense)
 
     def _dense_cells(self) -> tuple[Sums, ...]:
-        used = self._dense and _used_cells(*self._dense, self._dense[1][:, 0, ROWS].nonzero()[0])
+        used = self._dense and _used_cells(*self._dense, np.flatnonzero(self._dense[1][:, 0, ROWS] != 0))
         return (used,) if used else ()
 
     def _keyed(self) -> tuple[Sums, ...]:

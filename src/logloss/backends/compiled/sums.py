@@ -13,7 +13,7 @@ from logloss.backends.compiled.jit.tracing import DOUBLE, LANES, Traced, Value
 from logloss.backends.formulas.sums import moment_terms, two_sum
 from logloss.backends.interface import ROWS, Array
 
-_ROWS_AHEAD = 24  # A large table is not in cache, so its cells are asked for early.
+_ROWS_AHEAD = 128  # A large table is not in cache, and memory takes about as long to answer as these rows take to add.
 _FEW_CELLS = 2
 _ROWS_IN_CACHE = 2048
 
