@@ -75,7 +75,8 @@ def test_coverage(name):
     "name", ["balanced, 200 rows", "1% positives, 500 rows", "weighted, 500 rows", "30 unequal clusters"]
 )
 def test_false_positives(name):
-    assert 0.02 <= coverage.false_positives(coverage.SETTINGS[name], trials=600) <= 0.085
+    least = 0.01 if name.startswith("1%") else 0.02  # With five events expected, the test is cautious on purpose.
+    assert least <= coverage.false_positives(coverage.SETTINGS[name], trials=600) <= 0.085
 
 
 def test_differences_are_paired():

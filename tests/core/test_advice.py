@@ -104,3 +104,8 @@ def test_a_doubtful_column_stays_so_in_a_sum_of_tallies():
     for both in (plain + flipped, flipped + plain):
         with pytest.raises(InputError, match="if it refers to 0"):
             both.summary()
+
+
+def test_a_negative_loss_casts_no_doubt_on_the_class():
+    right = 2 * -np.log(0.8) + np.log(0.6)
+    assert logloss.log_loss([0, 1], [0.2, 0.6], sample_weight=[2, -1], eps=1e-9) == close(right)

@@ -1,5 +1,6 @@
 """When a column is named for a class."""
 
+import functools
 import itertools
 import math
 import os
@@ -23,8 +24,12 @@ _PROBABILITY_OF = re.compile(
 
 def name_key(label: object) -> str:
     """What spellings of one name share: letter case and spacing aside, and with yes, true, 1.0 and 1 alike."""
-    text = unicodedata.normalize("NFC", label.decode(errors="replace") if isinstance(label, bytes) else str(label))
-    text = _WORD_BREAK.sub(" ", text.strip().casefold())
+    return _key_of(label.decode(errors="replace") if isinstance(label, bytes) else str(label))
+
+
+@functools.lru_cache(maxsize=2**14)  # Every batch of a wide table asks for the same names.
+def _key_of(name: str) -> str:
+    text = _WORD_BREAK.sub(" ", unicodedata.normalize("NFC", name).strip().casefold())
     if whole := _WHOLE_NUMBER.fullmatch(text):
         text = whole[1]
     return _SYNONYMS.get(text, text)

@@ -70,7 +70,7 @@ class Total(NamedTuple):
         if self.certain and self.soft:
             raise swapped_arguments()
         loss, weight = self.sums.loss, self.sums.weight
-        if weight > 0 and (self.other_gain > 1e-12 * loss or self.other_gain == math.inf):
+        if weight > 0 and (self.other_gain > 1e-12 * abs(loss) or self.other_gain == math.inf):
             negative, positive = classes.names
             lower = "finite" if loss == math.inf else f"{(loss - self.other_gain) / weight:.4g}"
             raise InputError(

@@ -72,6 +72,8 @@ def contrast_logits(
     *others, moves = at.sums_except(label, terms, 3)
     owns = [multiclass.capped_exp(ops, logit) for logit in logits]
     reference_loss, loss = (multiclass.neg_log_share(ops, *pair) for pair in zip(owns, others, strict=True))
+    # The two sums may be rounded differently, which must not set equal logits apart.
+    loss = ops.where((moves == 0.0) & (abs(loss - reference_loss) <= 2.0**-50 * loss), reference_loss, loss)
     divergence = moves / (owns[0] + others[0]) + (loss - reference_loss)
     plain = known & (abs(divergence) < math.inf)
     for own, rest in zip(owns, others, strict=True):
