@@ -7,7 +7,7 @@ import pytest
 
 import logloss
 from logloss.cli.app import run
-from logloss.sources.files.addresses import shown
+from logloss.sources.files.addresses import redacted
 
 TABLE = pd.DataFrame({"id": range(4), "day": [1, 1, 2, 2], "label": [1, 0, 1, 0], "p": [0.9, 0.2, 0.6, 0.3]})
 ADDRESS = "postgresql://someone:Hunter2x@127.0.0.1:1/db"
@@ -31,7 +31,7 @@ def test_a_model_is_named_after_its_folder(ending, tmp_path):
     ],
 )
 def test_only_secrets_are_hidden(address, right):
-    assert shown(address) == right
+    assert redacted(address) == right
 
 
 def test_an_address_in_the_wrong_place_shows_no_password(tmp_path, capsys):

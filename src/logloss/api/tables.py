@@ -70,7 +70,7 @@ def evaluate_table(
         rows: A CSV or Parquet file to write each row's loss to. It appears whole or not at all.
         progress: Called now and then with the rows scored so far and the share of the work that is done.
         scheduler: The address of a Dask cluster, or a client for one, to spread the files over.
-        options: See `Options`.
+        options: See `Options`. Those that hold something for each row, such as `count`, here name a column.
 
     Examples:
         >>> summary = logloss.evaluate_table({"label": ["cat", "dog"], "p_dog": [0.1, 0.8], "p_cat": [0.9, 0.2]})

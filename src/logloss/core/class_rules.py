@@ -43,11 +43,11 @@ class Policy(NamedTuple):
     sorts_numbers: bool
     sorts_text: bool
     numbers_are_columns: bool = False  # Integer labels are column numbers, even where they might count from 1.
-    heeds_names: bool = True
+    strict: bool = True  # Names count, and labels that are likely mistakes are refused.
 
     def like_sklearn(self) -> "Policy":
         """scikit-learn sorts the labels, whatever else the data says."""
-        return self._replace(sorts_numbers=True, sorts_text=True, heeds_names=False)
+        return self._replace(sorts_numbers=True, sorts_text=True, strict=False)
 
 
 ARRAYS = Policy(sorts_numbers=True, sorts_text=True)
@@ -105,8 +105,8 @@ def resolve(evidence: Evidence, options: Options, policy: Policy) -> Classes:
     if not evidence.has_truth:
         return Classes(range(2), Reason.NO_TRUTH, single=True)
     if evidence.filtered_labels:
-        return _whatever_the_condition(evidence, options, policy)
-    seen = evidence if policy.heeds_names else dataclasses.replace(evidence, names=None, truth_names=None)
+        return _resolve_with_filter(evidence, options, policy)
+    seen = evidence if policy.strict else dataclasses.replace(evidence, names=None, truth_names=None)
     if seen.soft and not _names_fractions(seen, options):  # Beside more than two classes, scoring names their rows.
         seen = dataclasses.replace(seen, labels=(0, 1) if seen.width <= 2 else ())
     classes = (
@@ -125,7 +125,7 @@ def _names_fractions(evidence: Evidence, options: Options) -> bool:
     return any(map(spells_fraction, labels_in(options, "pos_label", "classes", "labels")))
 
 
-def _whatever_the_condition(evidence: Evidence, options: Options, policy: Policy) -> Classes:
+def _resolve_with_filter(evidence: Evidence, options: Options, policy: Policy) -> Classes:
     """A row that is left out may show a class that the others lack, or hold junk, so both readings are tried."""
     kept = dataclasses.replace(evidence, filtered_labels=())
     readings = []
@@ -193,7 +193,7 @@ def _from_labels_option(width: int, options: Options, policy: Policy) -> Classes
         return None
     distinct = _sorted(list(set(labels)), _SAY_CLASSES)
     _check_count(distinct, width, "labels")
-    if len(labels) == len(distinct) and labels != distinct and policy.heeds_names:
+    if len(labels) == len(distinct) and labels != distinct and policy.strict:
         raise InputError(
             f"The labels {listed(labels)} are not sorted; scikit-learn takes the columns to be {listed(distinct)}.",
             Fix("Pass {classes=} in place of {labels=}, with the class of each column in the columns' order."),
@@ -203,23 +203,24 @@ def _from_labels_option(width: int, options: Options, policy: Policy) -> Classes
 
 def _by_position(evidence: Evidence, options: Options, policy: Policy) -> Classes:
     """The classes from the labels alone, so long as nothing else in the data contradicts their order."""
-    if policy.heeds_names and _has_filler(evidence):
+    if policy.strict and _has_padding(evidence):
         return Classes(range(evidence.class_count), Reason.NUMBERS)  # It is no class, so scoring names its row.
     classes = _in_sorted_order(evidence, policy) or _as_numbers(evidence, options, policy) or _as_pair(evidence)
     if classes is None and evidence.width == 1 and len(evidence.labels) > 2 and options.get("log_proba"):
         problem = f"The truth has the classes {listed(evidence.labels)}, but a single column stands for two."
         raise InputError(problem, OF_WHAT_HAPPENED)
     if classes is None:
-        return _with_strays(evidence)
-    if policy.heeds_names:
+        return _with_stray_labels(evidence)
+    if policy.strict:
         _check_no_other_order(classes, evidence)
     if _may_be_negative(evidence):
         return dataclasses.replace(classes, doubtful=True)
     return classes
 
 
-def _has_filler(evidence: Evidence) -> bool:
+def _has_padding(evidence: Evidence) -> bool:
     labels = evidence.labels
+    # A label that is near 255 would make that one class among many.
     among_small = evidence.class_count <= VOID and all(x == VOID or (_is_whole(x) and x < VOID // 2) for x in labels)
     return PADDING in labels or (VOID in labels and among_small)
 
@@ -232,7 +233,7 @@ def _in_sorted_order(evidence: Evidence, policy: Policy) -> Classes | None:
     if plain_pair(labels):
         return Classes(labels, Reason.SORTED)
     # Arrays of numbers keep scikit-learn's result whatever it is. In a table, 1 may as well be yes, and 2 no.
-    doubtful = evidence.width == 1 and policy.heeds_names and not (are_numbers and policy.sorts_text)
+    doubtful = evidence.width == 1 and policy.strict and not (are_numbers and policy.sorts_text)
     return Classes(labels, Reason.SORTED, exact=not are_numbers, doubtful=doubtful)
 
 
@@ -282,7 +283,7 @@ def positive_class(classes: Classes) -> int:
     return classes.column_of(pair[1]) or 0
 
 
-def _with_strays(evidence: Evidence) -> Classes:
+def _with_stray_labels(evidence: Evidence) -> Classes:
     """No rule fits every label. If one fits most, scoring names the first row of the rest, which helps more."""
     labels, count, names = evidence.labels, evidence.class_count, evidence.names
     keys = {name_key(label): label for label in labels}
@@ -301,7 +302,7 @@ def _with_strays(evidence: Evidence) -> Classes:
             Fix(
                 "Log loss needs a probability for every class, and the top class's confidence is not enough. "
                 "Give a column for each, or leave a label's rows out with {ignore=}.{}",
-                if_counts(labels) if count == 2 else "",
+                advise_trials(labels) if count == 2 else "",
             ),
         )
     if evidence.width == 1:
@@ -322,7 +323,7 @@ def _with_strays(evidence: Evidence) -> Classes:
     )
 
 
-def if_counts(labels: Sequence[Any]) -> Fix:
+def advise_trials(labels: Sequence[Any]) -> Fix:
     """A sentence to add to a fix, if labels that fit no two classes could be numbers of positives."""
     could = all(_is_whole(label) and label >= 0 for label in labels) and max(labels, default=0) > 1
     advice = " If the truth counts positives, such as clicks, give the number of trials in {trials=}."

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from logloss.core.class_rules import OF_WHAT_HAPPENED, PADDING, VOID, if_counts
+from logloss.core.class_rules import OF_WHAT_HAPPENED, PADDING, VOID, advise_trials
 from logloss.core.errors import Fix, InputError, Option
 from logloss.core.phrases import listed
 from logloss.core.tolerances import RANGE_SLACK
@@ -93,7 +93,7 @@ def _unknown_label(predictions: Predictions, label: Any) -> InputError:
                 "With more classes, give a column for each: the top class's confidence is not enough. With two, "
                 "name the column's class with {pos_label=}. Delete a row of totals, and leave a placeholder out "
                 "with {ignore=}.{}",
-                if_counts([label]),
+                advise_trials([label]),
             ),
         )
     return InputError(

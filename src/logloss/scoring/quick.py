@@ -21,7 +21,7 @@ from logloss.scoring.losses import TASK_CELLS
 def quick_mean(
     truth: Any, values: Any, weights: Any = None, logits: bool = False, losses: Array | None = None
 ) -> float | None:
-    """Of NumPy arrays. `losses` receives each row's."""
+    """The mean loss of small NumPy arrays, or None if they need the full rules. `losses` receives each row's."""
     if type(truth) is not np.ndarray or type(values) is not np.ndarray:
         return None
     if truth.dtype not in NATIVE or values.dtype not in NATIVE or not 0 < values.size <= TASK_CELLS:

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from logloss.core.errors import Fix, InputError, Option, choose_one
-from logloss.sources.files.addresses import scrubbed, shown
+from logloss.sources.files.addresses import redacted, scrubbed
 from logloss.sources.files.database import WAKE_EVERY, Database, reason
 from logloss.sources.files.part import Hints, Part, StoredRows
 
@@ -33,7 +33,7 @@ class Query(Part):
     tables_query: str  # It gives the schema, or null for the usual one, and the name of each table and view.
 
     def __init__(self, address: str, database: Database, query: str | None) -> None:
-        self.name, self._address, self._database = shown(address), address, database
+        self.name, self._address, self._database = redacted(address), address, database
         self._query = _ENDING.sub("", query or self._only_table())
         with self._session() as cursor:
             schema = self.describe(cursor, self._query)

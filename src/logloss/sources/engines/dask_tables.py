@@ -10,7 +10,7 @@ from typing import Any
 from logloss.core.errors import Fix, InputError
 from logloss.sources.engines.dask_tree import frame_tasks, reduce_tree, tasks
 from logloss.sources.engines.partitions import HEAD_ROWS, Merge, Outcome, Value, Work, attempt
-from logloss.sources.files.addresses import scheme_of, shown
+from logloss.sources.files.addresses import redacted, scheme_of
 from logloss.sources.files.partition_keys import keys_in
 from logloss.sources.tables.frames import NAME
 from logloss.sources.tables.table import name_of
@@ -62,7 +62,7 @@ class DaskFiles:
                 f"Workers cannot read {odd[0]!r}, which is no regular file.", Fix("Leave out {scheduler=}.")
             )
         self._paths = [path if scheme_of(path) else os.path.abspath(path) for path in paths]
-        self._scheduler, self.name = scheduler, name_of(list(map(shown, paths)))
+        self._scheduler, self.name = scheduler, name_of(list(map(redacted, paths)))
 
     def head(self) -> list[str]:
         """The first file, and the last if its folders have other keys: a key that varies may be the truth."""

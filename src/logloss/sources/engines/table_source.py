@@ -18,7 +18,7 @@ from logloss.sources.tables.fields import all_fields
 from logloss.sources.tables.layout import Layout, choose_layout
 from logloss.sources.tables.request import Columns, Request, as_list
 from logloss.sources.tables.scan import check_query
-from logloss.sources.tables.source import Pass, TableSource, read_tables
+from logloss.sources.tables.source import ScanResult, TableSource, read_tables
 from logloss.sources.tables.table import Table, parts_of
 
 SPARK_PROBA = "probability"  # Spark ML's classifiers put the probabilities here, beside other vectors.
@@ -35,7 +35,7 @@ class PartitionedSource(TableSource):
         super().__init__([whole], layout, whole.facts.request, options, names)
         self._partitions, self._whole = partitions, whole
 
-    def _read(self, work: Callable[[Batch], State]) -> Pass:
+    def _read(self, work: Callable[[Batch], State]) -> ScanResult:
         """One pass, or another if a column turns out to have other types further on, which bears on how it is read."""
         whole, names = self._whole, [field.name for field in all_fields(self.layout)]
         with contextlib.ExitStack() as stack:
@@ -51,12 +51,14 @@ class PartitionedSource(TableSource):
                 )
 
 
-def _read_part(layout: Layout, options: Options, work: Callable[[Batch], State], part: Partition) -> tuple[Pass, Types]:
+def _read_part(
+    layout: Layout, options: Options, work: Callable[[Batch], State], part: Partition
+) -> tuple[ScanResult, Types]:
     done = read_tables([part], layout, part.facts.request, options, work)
     return dataclasses.replace(done, files=()) if part.parts[0].in_memory else done, part.facts.types
 
 
-def _merge(first: tuple[Pass, Types], second: tuple[Pass, Types]) -> tuple[Pass, Types]:
+def _merge(first: tuple[ScanResult, Types], second: tuple[ScanResult, Types]) -> tuple[ScanResult, Types]:
     return first[0].merge(second[0]), first[1] | second[1]
 
 

@@ -26,7 +26,7 @@ def is_web(name: str) -> bool:
     return scheme_of(name) in _WEB
 
 
-def shown(name: str) -> str:
+def redacted(name: str) -> str:
     """What messages and results call a source: its name without a password, and without a signed query."""
     name = _PASSWORD.sub(r"\1@", _PARAMETER.sub(r"\1***", name))
     return name.partition("?")[0] if is_postgres(name) or is_web(name) else name
@@ -34,17 +34,17 @@ def shown(name: str) -> str:
 
 def title_of(name: str) -> str:
     """What a file, a folder or a pattern is called without its folders, its suffixes and its wildcards."""
-    fixed = re.split(r"[*?\[]", shown(name), maxsplit=1)[0]
+    fixed = re.split(r"[*?\[]", redacted(name), maxsplit=1)[0]
     *folders, last = re.split(r"[/\\]", fixed.rstrip("/\\"))
-    if fixed != shown(name) and not fixed.endswith(("/", "\\")):  # The pattern starts in the middle of a name.
+    if fixed != redacted(name) and not fixed.endswith(("/", "\\")):  # The pattern starts in the middle of a name.
         last = last.rstrip("-_.")
         return folders[-1] if folders and (last in ("", "part", "data") or "=" in last) else last
-    return last if fixed != shown(name) else PurePath(last.removesuffix(".gz").removesuffix(".zst")).stem
+    return last if fixed != redacted(name) else PurePath(last.removesuffix(".gz").removesuffix(".zst")).stem
 
 
 def scrubbed(message: str, name: str) -> str:
     """A library's message without the secrets of an address, of which it may quote any piece."""
-    message = _PARAMETER.sub(r"\1***", message.replace(name, shown(name)))
+    message = _PARAMETER.sub(r"\1***", message.replace(name, redacted(name)))
     secrets = [found[2] for pattern in (_PASSWORD, _PARAMETER) for found in pattern.finditer(name)]
     secrets += [name.partition("?")[2]] * is_web(name)
     spellings = {spelt for secret in secrets for spelt in (secret, unquote(secret), *re.split(r"[@/?#:&\s]", secret))}

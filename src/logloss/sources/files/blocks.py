@@ -12,7 +12,7 @@ from logloss.sources.files.part import LINE_TOO_LONG, LONGEST_LINE, NAME_THE_ENC
 _HEAD_CHUNK = 1 << 16
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     """Lines of a file, the first of which starts `offset` bytes into its text."""
 
     data: bytes
@@ -21,7 +21,7 @@ class Block(NamedTuple):
     is_last: bool = False
 
 
-def whole_lines(file: File, size: int, start: int = 0, quoted: bool = False) -> Iterator[Block]:
+def whole_lines(file: File, size: int, start: int = 0, quoted: bool = False) -> Iterator[TextBlock]:
     """The text from the offset `start` on. Damage and overlong lines are refused wherever they lie.
 
     If `quoted`, a block ends where its quotes are balanced, if it can. That is only a guess at where a row ends.
@@ -37,9 +37,9 @@ def whole_lines(file: File, size: int, start: int = 0, quoted: bool = False) -> 
         if quoted and b'"' in data:
             end = _balanced_end(data, end)
         if end:
-            yield Block(data[:end], offset, progress)
+            yield TextBlock(data[:end], offset, progress)
         rest, offset = data[end:], offset + end
-    yield Block(rest, offset, 1.0, is_last=True)
+    yield TextBlock(rest, offset, 1.0, is_last=True)
 
 
 def _line_end_before(data: bytes, start: int, stop: int) -> int:

@@ -16,7 +16,7 @@ import pyarrow.csv
 from logloss.core.errors import InputError
 from logloss.data.buffers import nulls, values
 from logloss.sources.files.arrays import Mask, from_texts, to_mask
-from logloss.sources.files.blocks import Block, first_lines, line_at, whole_lines
+from logloss.sources.files.blocks import TextBlock, first_lines, line_at, whole_lines
 from logloss.sources.files.dialect import Dialect, find_outline
 from logloss.sources.files.file import File
 from logloss.sources.files.numbers import NO_NUMBER, SPACES, DecimalMark, is_number, shown_mark
@@ -81,7 +81,7 @@ class DelimitedFile(Part):
             row -= len(column)
         raise OSError("it changed while it was read")
 
-    def _parsed(self, columns: Sequence[int], size: int, hints: Hints) -> Iterator[tuple[Block, Columns]]:
+    def _parsed(self, columns: Sequence[int], size: int, hints: Hints) -> Iterator[tuple[TextBlock, Columns]]:
         """A block is parsed on the guess that it starts a row, and again if the one before it ends within quotes."""
         dialect, width = self._outline.dialect, self._outline.width
         hints = {column: kind for column, kind in hints.items() if self._may_take(column, kind)}
@@ -103,14 +103,14 @@ class DelimitedFile(Part):
         first = (record.cells[column] for record in self._outline.body[:1] if column < len(record.cells))
         return kind != pa.float64() or bool(self._mark and all(is_number(c) and "%" not in c for c in first))
 
-    def _split(self, block: Block) -> Iterator[tuple[int, list[str]]]:
+    def _split(self, block: TextBlock) -> Iterator[tuple[int, list[str]]]:
         try:
             yield from split_rows(block.data, self._outline.dialect, self._outline.width, block.is_last)
         except BadRow as bad:
             place = f"{self.name}, {self.line_word} {line_at(self._file, block.offset + bad.offset)}"
             raise InputError(bad.problem, bad.fix, place=place) from None
 
-    def _tidied(self, block: Block) -> tuple[bytes, bytes]:
+    def _tidied(self, block: TextBlock) -> tuple[bytes, bytes]:
         """The block's rows as standard CSV, and the start of a row that goes on in the next block."""
         text, rest = io.StringIO(), b""
         try:
@@ -154,7 +154,7 @@ class _Parser:
             table = pyarrow.csv.read_csv(pa.py_buffer(data), reading, self._syntax, as_text)
         return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
 
-    def parse_if_plain(self, block: Block) -> Columns | None:
+    def parse_if_plain(self, block: TextBlock) -> Columns | None:
         """None if the block needs a careful look: it has odd quotes, or a row that is blank or of another length."""
         if not has_plain_quotes(block.data, self._dialect, self._width):
             return None
@@ -182,13 +182,13 @@ def _may_be_blank(column: pa.Array) -> Mask:
 
 
 def _ahead(
-    work: Callable[[Block], Columns | None], blocks: Iterator[Block], threads: int
-) -> Iterator[tuple[Block, Columns | None]]:
+    work: Callable[[TextBlock], Columns | None], blocks: Iterator[TextBlock], threads: int
+) -> Iterator[tuple[TextBlock, Columns | None]]:
     """Each block with its result, in order. A sample needs only the first, so the threads start after that."""
     for block in blocks if threads == 1 else islice(blocks, 1):
         yield block, work(block)
     with ThreadPoolExecutor(threads, "logloss-parser") as pool:
-        pending: deque[tuple[Block, Future[Columns | None]]] = deque()
+        pending: deque[tuple[TextBlock, Future[Columns | None]]] = deque()
         for block in blocks:
             pending.append((block, pool.submit(work, block)))
             if len(pending) > threads:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO, Literal
 import pyarrow as pa
 
 from logloss.core.errors import InputError
-from logloss.sources.files.addresses import scheme_of, shown
+from logloss.sources.files.addresses import redacted, scheme_of
 from logloss.sources.files.database import Database
 from logloss.sources.files.paths import STANDARD_INPUT
 
@@ -90,7 +90,7 @@ def fetch(name: str, database: Database) -> File:
     if scheme_of(name):
         from logloss.sources.files.remote import RemoteFile
 
-        file = File(shown(name), database.scratch_file(), remote=RemoteFile(name))
+        file = File(redacted(name), database.scratch_file(), remote=RemoteFile(name))
         file = file.on_disk() if file.size <= _SMALL_OBJECT else file
     elif name == STANDARD_INPUT or not Path(name).is_file():
         file = File("standard input" if name == STANDARD_INPUT else name, database.scratch_file())

@@ -6,7 +6,7 @@ import zipfile
 from typing import NamedTuple
 
 from logloss.core.errors import InputError
-from logloss.sources.files.addresses import is_postgres, shown
+from logloss.sources.files.addresses import is_postgres, redacted
 from logloss.sources.files.database import Database
 from logloss.sources.files.delimited import DelimitedFile
 from logloss.sources.files.file import File, fetch
@@ -33,7 +33,7 @@ def open_file(name: str, database: Database, choices: Choices) -> Part:
         from logloss.sources.databases.postgres import PostgresQuery
 
         return PostgresQuery(name, database, choices.query)
-    with reading(shown(name)):
+    with reading(redacted(name)):
         file = fetch(name, database)
     with reading(file.name):
         part = _open_binary(file, database, choices) or _open_text(file, database, choices.encoding)

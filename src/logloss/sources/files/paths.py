@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from logloss.core.errors import Fix, InputError
-from logloss.sources.files.addresses import is_postgres, is_web, scheme_of, shown
+from logloss.sources.files.addresses import is_postgres, is_web, redacted, scheme_of
 from logloss.sources.files.part import reading
 from logloss.sources.files.partition_keys import keys_in
 from logloss.sources.files.stores import Store, store_of
@@ -41,7 +41,7 @@ def expand(pattern: str | os.PathLike[str]) -> list[str]:
         return [name]
     store = store_of(name)
     store.forget_listings()
-    with reading(shown(name)):
+    with reading(redacted(name)):
         if store.is_folder(name):
             return _parts_in(store, name)
         if store.exists(name):
@@ -52,7 +52,7 @@ def expand(pattern: str | os.PathLike[str]) -> list[str]:
         folders = [] if "**" in name else [m for m, size in matches.items() if size is None and store.names_in(m)]
         files = [*_data_among(matches), *(part for folder in folders for part in _parts_in(store, folder))]
     if not files:
-        raise InputError(f"{'No file matches' if glob.escape(name) != name else 'There is no file'} {shown(name)}.")
+        raise InputError(f"{'No file matches' if glob.escape(name) != name else 'There is no file'} {redacted(name)}.")
     return sorted(files, key=_with_numbers_in_order)
 
 
@@ -66,15 +66,15 @@ def _parts_in(store: Store, folder: str) -> list[str]:
     _check_folders(found)
     parts = sorted(_data_among(found), key=_with_numbers_in_order)
     if not parts or not all(_is_part(part.removeprefix(folder)) for part in parts):
-        example = os.path.join(shown(folder), "*.csv")
+        example = os.path.join(redacted(folder), "*.csv")
         raise InputError(
-            f"{shown(folder)} is a folder, but not of parts alone.",
+            f"{redacted(folder)} is a folder, but not of parts alone.",
             Fix("Name its files, as in {}. If some may hold the same rows, pass {id=} to be sure.", repr(example)),
         )
     usual = Counter(map(_name_shape, parts)).most_common(1)[0][0]
     for stray in (part for part in parts if _name_shape(part) != usual):
         other = next(part for part in parts if _name_shape(part) == usual)
-        problem = f"{shown(stray)} is not named like {shown(other)}, so one of them may be a stray copy."
+        problem = f"{redacted(stray)} is not named like {redacted(other)}, so one of them may be a stray copy."
         raise InputError(problem, KEEP_ONE)
     return parts
 
@@ -103,14 +103,14 @@ def check_together(paths: Sequence[str]) -> None:
         return
     for path, times in Counter(path if scheme_of(path) else os.path.realpath(path) for path in paths).most_common(1):
         if times > 1:
-            raise InputError(f"{os.path.basename(shown(path))} is named twice, so its rows would count twice.")
+            raise InputError(f"{os.path.basename(redacted(path))} is named twice, so its rows would count twice.")
     _check_folders(paths)
     known = set(paths)
     for path in paths:
         stem, suffix = os.path.splitext(path)
         for original in (*_without_a_copy_mark(path), path if suffix[1:].isdigit() else stem):  # p.csv.1 is a log.
             if original != path and original in known:
-                problem = f"{shown(path)} looks like a copy of {shown(original)}, so rows would count twice."
+                problem = f"{redacted(path)} looks like a copy of {redacted(original)}, so rows would count twice."
                 raise InputError(problem, KEEP_ONE)
 
 
@@ -132,11 +132,11 @@ def _check_folders(paths: Iterable[str]) -> None:
     for folder in sorted({folder for line in lines for folder in line}):
         if kind := _table_format(store_of(folder), folder):
             problem = f"This is a table in {kind} format, whose files also hold rows that were replaced or deleted."
-            raise InputError(problem, _OPEN_WITH_ITS_LIBRARY[kind].format(shown(folder)), place=shown(folder))
+            raise InputError(problem, _OPEN_WITH_ITS_LIBRARY[kind].format(redacted(folder)), place=redacted(folder))
     for folder, names in listed.items():
         awaited = {name.replace("_started_", "_committed_") for name in names if name.startswith("_started_")}
         if "_temporary" in names or not awaited.issubset(names):
-            problem = f"The job that writes {shown(folder)} has not finished, so rows may be missing."
+            problem = f"The job that writes {redacted(folder)} has not finished, so rows may be missing."
             raise InputError(problem, "Wait for it, or run it again.")
 
 

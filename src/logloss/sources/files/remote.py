@@ -9,7 +9,7 @@ from typing import Any
 
 from logloss.core.errors import Fix, InputError
 from logloss.core.extras import MissingExtra, require
-from logloss.sources.files.addresses import is_web, scheme_of, scrubbed, shown
+from logloss.sources.files.addresses import is_web, redacted, scheme_of, scrubbed
 from logloss.sources.files.database import reason
 from logloss.sources.files.stores import Listing
 
@@ -25,7 +25,7 @@ def _translating_errors(address: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = "it does not exist" if isinstance(error, FileNotFoundError) else reason(error) or type(error).__name__
-        raise InputError(f"Cannot be read: {scrubbed(cause, address)}.", place=shown(address)) from None
+        raise InputError(f"Cannot be read: {scrubbed(cause, address)}.", place=redacted(address)) from None
 
 
 def _locate(address: str) -> tuple[Any, str]:

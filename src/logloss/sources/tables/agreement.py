@@ -22,7 +22,7 @@ from logloss.sources.files.header import folded
 from logloss.sources.files.numbers import NO_LABEL
 from logloss.sources.tables.fields import INDEX, Field, Kind, fields_of, truth_fields
 from logloss.sources.tables.ids import is_named_as_id
-from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.layout import ColumnSet, Layout
 from logloss.sources.tables.request import Request
 from logloss.sources.tables.roles import suggests_truth
 from logloss.sources.tables.sample import FEWEST_ROWS
@@ -36,7 +36,7 @@ _MODEL_OUTPUT = re.compile(r"pred|hat$|rank|decile|quantile|percentile|bucket|(^
 FieldColumns = Mapping[Field, pa.Array]
 
 
-class Check(abc.ABC):
+class Agreement(abc.ABC):
     """Compares columns of two tables, and keeps the first row in which they differ."""
 
     sees_dropped_rows = False
@@ -61,7 +61,7 @@ class Check(abc.ABC):
         return " and ".join(numberings[side].place(position) for side, position in self._positions)
 
 
-class SameOrder(Check):
+class SameOrder(Agreement):
     """Refuses the same keys in another order or, in a column that identifies the rows, any difference."""
 
     sees_dropped_rows = True
@@ -122,7 +122,7 @@ def _hash_keys(column: pa.Array) -> NDArray[np.uint64]:
     return np.fromiter(map(hash, texts), np.int64, len(texts)).view(np.uint64).take(values(coded.indices))
 
 
-class SameTruth(Check):
+class SameTruth(Agreement):
     """Refuses a copy of the truth that contradicts it, unless it is the class that `model` predicts in every row."""
 
     def __init__(self, ours: Sequence[Field], theirs: Sequence[Field], model: Sequence[Field], is_joined: bool) -> None:
@@ -188,10 +188,10 @@ def _hash_labels(column: pa.Array) -> NDArray[np.float64]:
     return np.asarray(hashes[np.where(nulls(coded), -1, values(coded.indices))])
 
 
-def choose_checks(tables: Sequence[Table], layout: Layout, request: Request) -> list[Check]:
+def choose_checks(tables: Sequence[Table], layout: Layout, request: Request) -> list[Agreement]:
     """The checks for these tables, those first whose advice helps most."""
     copies = [copy for side in range(1, len(tables)) for copy in _truth_copies(tables, side, layout, request)]
-    checks: list[Check] = (
+    checks: list[Agreement] = (
         [] if layout.ids or request.get("id") is not None else [*_order_checks(tables, layout, copies)]
     )
     has_truth_file = layout.models[0].proba.table > 0
@@ -203,7 +203,7 @@ def choose_checks(tables: Sequence[Table], layout: Layout, request: Request) -> 
     return checks
 
 
-def _truth_copies(tables: Sequence[Table], side: int, layout: Layout, request: Request) -> Iterator[Pick]:
+def _truth_copies(tables: Sequence[Table], side: int, layout: Layout, request: Request) -> Iterator[ColumnSet]:
     """The columns of a table that are named like the truth or, unless the user has named that, as a truth."""
     table, truth = tables[side], layout.truth
     if not truth.names:
@@ -231,7 +231,7 @@ def _label_keys(labels: Sequence[str]) -> set[str]:
     return keys | {"0", "1"} if keys <= {"0", "1"} and keys else keys
 
 
-def _order_checks(tables: Sequence[Table], layout: Layout, copies: Sequence[Pick]) -> Iterator[SameOrder]:
+def _order_checks(tables: Sequence[Table], layout: Layout, copies: Sequence[ColumnSet]) -> Iterator[SameOrder]:
     """One for each column that two tables share. Probabilities count only if no truth vouches for the order."""
     predictions = {name for model in layout.models for name in model.proba.names}
     skipped = {*layout.truth.names, *predictions}

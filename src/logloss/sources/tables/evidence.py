@@ -14,7 +14,7 @@ from logloss.core.names import is_fraction, name_key
 from logloss.core.options import Options, labels_in
 from logloss.core.phrases import listed
 from logloss.data.truth import labels_among, trial_labels
-from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.layout import ColumnSet, Layout
 from logloss.sources.tables.records import EVERY_SCORE
 from logloss.sources.tables.request import LEAVING_OUT, label_of
 from logloss.sources.tables.table import Table, index_in
@@ -98,7 +98,7 @@ def _read_on(labels: list[Any], cells: Iterator[str], count: int, options: Optio
     return list(found)
 
 
-def _of_columns(table: Table, proba: Pick) -> Evidence:
+def _of_columns(table: Table, proba: ColumnSet) -> Evidence:
     if proba.list_width or proba.width > 1:
         return Evidence(proba.width, proba.list_labels if proba.list_width else proba.names)
     column = table.sample[proba.names[0]]

@@ -8,7 +8,7 @@ from typing import Literal
 import pyarrow as pa
 
 from logloss.sources.tables.cells import CODED_TEXT, FLOAT, TEXT, CellReader
-from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.layout import ColumnSet, Layout
 from logloss.sources.tables.periods import period_keys
 from logloss.sources.tables.table import Table
 from logloss.sources.tables.tokens import read_tokens
@@ -73,7 +73,7 @@ def _without_booleans(arrays: pa.Array) -> pa.Array:
     return arrays.cast(pa.list_(pa.uint8(), arrays.type.list_size)) if is_packed else arrays
 
 
-def fields_of(pick: Pick | None, kind: Kind) -> list[Field]:
+def fields_of(pick: ColumnSet | None, kind: Kind) -> list[Field]:
     if pick and pick.shape:
         return [Field(pick.table, pick.names[0], "array", pick.list_width)]
     if pick and pick.tokens:
@@ -81,7 +81,7 @@ def fields_of(pick: Pick | None, kind: Kind) -> list[Field]:
     return [Field(pick.table, name, kind, pick.list_width, pick.list_labels) for name in pick.names] if pick else []
 
 
-def truth_fields(layout: Layout, pick: Pick) -> list[Field]:
+def truth_fields(layout: Layout, pick: ColumnSet) -> list[Field]:
     return fields_of(pick, "numeric truth" if layout.truth_is_numbers else "label")
 
 

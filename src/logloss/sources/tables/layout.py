@@ -25,7 +25,7 @@ _FEW_TOKENS = 256  # Later texts may be longer than the first, so batches are si
 
 
 @dataclass(frozen=True)
-class Pick:
+class ColumnSet:
     """Columns of one table."""
 
     table: int
@@ -53,24 +53,24 @@ class Model:
     """
 
     name: str
-    proba: Pick
-    predicted: Pick | None = None
-    labels_beside: tuple[Pick, ...] = ()
+    proba: ColumnSet
+    predicted: ColumnSet | None = None
+    labels_beside: tuple[ColumnSet, ...] = ()
 
 
 @dataclass(frozen=True)
 class Layout:
     """The first table has the truth, and its rows are the ones that are scored. With `loglik`, that has no columns."""
 
-    truth: Pick
+    truth: ColumnSet
     truth_is_numbers: bool  # as against labels
     models: tuple[Model, ...]
-    per_row: Mapping[str, Pick] = field(default_factory=dict)  # by the keyword that named each, such as `weight`
-    by: tuple[Pick, ...] = ()
-    cluster: tuple[Pick, ...] = ()
-    ids: tuple[Pick, ...] = ()  # one for each table; without them, tables are joined by position
+    per_row: Mapping[str, ColumnSet] = field(default_factory=dict)  # by the keyword that named each, such as `weight`
+    by: tuple[ColumnSet, ...] = ()
+    cluster: tuple[ColumnSet, ...] = ()
+    ids: tuple[ColumnSet, ...] = ()  # one for each table; without them, tables are joined by position
     class_words: tuple[str, ...] = ()  # Options or columns name these as classes, so none means a missing label.
-    other_truths: tuple[Pick, ...] = ()  # These are named like the truth too.
+    other_truths: tuple[ColumnSet, ...] = ()  # These are named like the truth too.
     pair: tuple[Hashable, ...] = ()  # With predicted labels, these are the negative class and the positive.
     has_clusters: bool = True  # If false, not even the tokens of one text are a cluster.
 
@@ -84,7 +84,7 @@ class Layout:
         return [name for pick in picks if pick and pick.table == table for name in pick.names]
 
     @property
-    def other_labels(self) -> list[Pick]:
+    def other_labels(self) -> list[ColumnSet]:
         """The columns that are read only to confirm the others' roles."""
         return list(
             dict.fromkeys([*self.other_truths, *(pick for model in self.models for pick in model.labels_beside)])
@@ -103,7 +103,9 @@ def choose_layout(
 
     With `models` None, a lone table of predictions has a model for each set of columns that could be one.
     """
-    ids = tuple(starmap(Pick, enumerate(choose_ids(tables, _split(tables, request.get("id")), needed=truth_apart))))
+    ids = tuple(
+        starmap(ColumnSet, enumerate(choose_ids(tables, _split(tables, request.get("id")), needed=truth_apart)))
+    )
     by, cluster = (_keys(tables, request.get(role)) for role in ("by", "cluster"))
     per_row = {role: _one(role, picks) for role in PER_ROW_ROLES if (picks := _keys(tables, request.get(role)))}
     taken: list[list[str]] = [[] for _ in tables]
@@ -111,7 +113,7 @@ def choose_layout(
         taken[pick.table] += pick.names
     if loglik := request.get("loglik"):
         logliks, has_clusters = _loglik_models(tables, loglik, taken, truth_apart), request.get("cluster") != []
-        return Layout(Pick(0, ()), True, logliks, per_row, by, cluster, ids, has_clusters=has_clusters)
+        return Layout(ColumnSet(0, ()), True, logliks, per_row, by, cluster, ids, has_clusters=has_clusters)
     predicted = _split(tables, request.get("predicted"))
     for own, table in list(zip(taken, tables, strict=True))[truth_apart:]:
         own += table.find(list(filter(table.has, dict.fromkeys(filter(None, predicted)))))
@@ -156,7 +158,7 @@ def choose_layout(
         cluster=cluster,
         ids=ids,
         class_words=words,
-        other_truths=tuple(Pick(0, (name,)) for name in others),
+        other_truths=tuple(ColumnSet(0, (name,)) for name in others),
         pair=pair,
         has_clusters=request.get("cluster") != [],
     )
@@ -166,7 +168,7 @@ def choose_layout(
 def _with_shapes(tables: Sequence[Table], layout: Layout) -> Layout:
     """If predictions are stored arrays with many axes, every array keeps its shape. Otherwise they are lists."""
 
-    def shaped(pick: Pick) -> Pick:
+    def shaped(pick: ColumnSet) -> ColumnSet:
         shape = tables[pick.table].cell_shape(pick.names[0]) if len(pick.names) == 1 else ()
         return replace(pick, shape=shape, list_width=math.prod(shape)) if shape else pick
 
@@ -189,21 +191,23 @@ def _loglik_models(tables: Sequence[Table], columns: Columns, taken: Taken, trut
         names = table.find(own or parts, taken[index])
         for name in names:
             sizes = [max(text.count(","), _FEW_TOKENS) for text in table.sample[name].texts if text[0] in "[("]
-            pick = Pick(index, (name,), tokens=max(sizes, default=0))
+            pick = ColumnSet(index, (name,), tokens=max(sizes, default=0))
             models.append(Model(_model_name(table, name, len(tables) - truth_apart, len(names)), pick))
     return tuple(models)
 
 
-def _with_labels_beside(tables: Sequence[Table], model: Model, truth: Pick, taken: Taken) -> Model:
+def _with_labels_beside(tables: Sequence[Table], model: Model, truth: ColumnSet, taken: Taken) -> Model:
     if model.proba.width > 1 or truth.width > 1 or all(map(says_correct, truth.names)):
         return model
     index = model.proba.table
     own_truth = tables[0].sample[truth.names[0]] if index == 0 else None
     names = labels_beside(tables[index], tables[index].sample[model.proba.names[0]], own_truth, taken[index])
-    return replace(model, labels_beside=tuple(Pick(index, (name,)) for name in names))
+    return replace(model, labels_beside=tuple(ColumnSet(index, (name,)) for name in names))
 
 
-def _with_predicted(tables: Sequence[Table], models: Sequence[Model], names: Sequence[str], truth: Pick) -> list[Model]:
+def _with_predicted(
+    tables: Sequence[Table], models: Sequence[Model], names: Sequence[str], truth: ColumnSet
+) -> list[Model]:
     """One name serves a model in each table. Otherwise each model has its own, which is empty if it has none."""
     each = Fix("Give {predicted=} a column for each model, in order, with '' for one that is no confidence.")
     if len(names) == 1 and len({model.proba.table for model in models}) == len(models):
@@ -226,7 +230,7 @@ def _with_predicted(tables: Sequence[Table], models: Sequence[Model], names: Seq
     return chosen
 
 
-def _one(role: str, picks: Sequence[Pick]) -> Pick:
+def _one(role: str, picks: Sequence[ColumnSet]) -> ColumnSet:
     if len(picks) > 1:
         raise InputError(f"There are {len(picks)} columns for the {role}.", Fix("Give {} one column.", Option(role)))
     return picks[0]
@@ -240,9 +244,9 @@ def _model_name(table: Table, columns: Columns, tables: int, models_in_each: int
     return stem if models_in_each == 1 else f"{stem}: {by_columns}"
 
 
-def _pick(tables: Sequence[Table], index: int, names: Sequence[str]) -> Pick:
+def _pick(tables: Sequence[Table], index: int, names: Sequence[str]) -> ColumnSet:
     column = tables[index].sample[names[0]]
-    pick = Pick(index, tuple(names), epsilon=tables[index].epsilon(names[0]))
+    pick = ColumnSet(index, tuple(names), epsilon=tables[index].epsilon(names[0]))
     return pick if len(names) > 1 else replace(pick, list_width=column.list_width, list_labels=column.list_labels)
 
 
@@ -252,8 +256,8 @@ def _truth(
     taken: Taken,
     model_table: int,
     model: Columns | None,
-    by: Sequence[Pick],
-) -> Pick:
+    by: Sequence[ColumnSet],
+) -> ColumnSet:
     if named:
         return _pick(tables, 0, tables[0].find(named, taken[0]))
     groups = [name for pick in by for name in pick.names]
@@ -268,8 +272,8 @@ def _truth(
 
 
 def _proba(
-    tables: Sequence[Table], index: int, named: Columns | None, truth: Pick, taken: Taken, options: Options
-) -> Pick:
+    tables: Sequence[Table], index: int, named: Columns | None, truth: ColumnSet, taken: Taken, options: Options
+) -> ColumnSet:
     table, samples = tables[index], [tables[0].sample[name] for name in truth.names]
     names = table.find(named, taken[index]) if named else guess_proba(table, taken[index], samples, options)
     if index == 0 and (both := [name for name in names if name in truth.names]):
@@ -283,16 +287,16 @@ def _split(tables: Sequence[Table], columns: Any) -> list[str]:
     return list(chain.from_iterable(pieces))
 
 
-def _keys(tables: Sequence[Table], columns: Any) -> tuple[Pick, ...]:
+def _keys(tables: Sequence[Table], columns: Any) -> tuple[ColumnSet, ...]:
     """Each from the first table that has it."""
     picks = []
     for part in _split(tables, columns):
         index = next((index for index, table in enumerate(tables) if table.has(part)), 0)
-        picks += [Pick(index, (name,)) for name in tables[index].find(part)]
+        picks += [ColumnSet(index, (name,)) for name in tables[index].find(part)]
     return tuple(dict.fromkeys(picks))
 
 
-def _is_numbers(table: Table, truth: Pick, models: Sequence[Model], options: Options) -> bool:
+def _is_numbers(table: Table, truth: ColumnSet, models: Sequence[Model], options: Options) -> bool:
     """Whether the truth is read as numbers. Plain 0 and 1 are, which is faster than reading them as labels."""
     column = table.sample[truth.names[0]]
     if truth.width > 1 or not column.is_in_unit_range:

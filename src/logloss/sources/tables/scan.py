@@ -22,7 +22,7 @@ from logloss.sources.tables.cells import CellReader
 from logloss.sources.tables.fields import Field, Kind, all_fields, fields_of, per_row_fields, truth_fields
 from logloss.sources.tables.gaps import GapFinder
 from logloss.sources.tables.join import read_joined
-from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.layout import ColumnSet, Layout
 from logloss.sources.tables.read_ahead import read_ahead
 from logloss.sources.tables.records import EVERY_SCORE
 from logloss.sources.tables.request import Request
@@ -139,7 +139,7 @@ class Scan(contextlib.ExitStack):
             error.place = error.place or name
             raise
 
-    def _find_gaps(self, rows: FieldRows, matrices: dict[Pick, NDArray[Any]]) -> Mask | None:
+    def _find_gaps(self, rows: FieldRows, matrices: dict[ColumnSet, NDArray[Any]]) -> Mask | None:
         """The rows with a missing value, if there are any and they may be dropped. Any other fault is refused."""
         sound = {f for pick, whole in matrices.items() if not np.isnan(whole.max()) for f in self._matrices[pick]}
         suspects = [field for field in self._needed if self._position[field] not in sound]
@@ -185,7 +185,7 @@ class Scan(contextlib.ExitStack):
             )
         raise InputError(problem, fix, position, part.place(row))
 
-    def _chunk(self, rows: FieldRows, matrices: dict[Pick, NDArray[Any]]) -> Chunk:
+    def _chunk(self, rows: FieldRows, matrices: dict[ColumnSet, NDArray[Any]]) -> Chunk:
         layout = self.layout
 
         def gather(fields: Sequence[Field]) -> Any:
@@ -196,7 +196,7 @@ class Scan(contextlib.ExitStack):
                 return columns[0]
             return values(columns[0]) if fields[0].is_number else _present_labels(self._gaps.labels(columns[0]))
 
-        def keys(picks: Sequence[Pick], kind: Kind) -> pa.RecordBatch | None:
+        def keys(picks: Sequence[ColumnSet], kind: Kind) -> pa.RecordBatch | None:
             fields = [field for pick in picks for field in fields_of(pick, kind)]
             columns = rows.columns.select([self._position[field] for field in fields])
             return columns.rename_columns([field.name for field in fields]) if fields else None

@@ -28,7 +28,7 @@ from logloss.scoring.driver import Check
 from logloss.sources.tables.confidence import of_positive_class
 from logloss.sources.tables.evidence import table_evidence
 from logloss.sources.tables.export import loss_rows
-from logloss.sources.tables.layout import Layout, Model, Pick
+from logloss.sources.tables.layout import ColumnSet, Layout, Model
 from logloss.sources.tables.periods import check_period
 from logloss.sources.tables.request import PER_ROW_ROLES, Request, label_of
 from logloss.sources.tables.roles import says_only_prediction, says_truth
@@ -44,7 +44,7 @@ Append = Callable[[Any], None]
 
 
 @dataclasses.dataclass(frozen=True)
-class Pass:
+class ScanResult:
     """What one reading of a table, or of some of its partitions, came to.
 
     Attributes:
@@ -59,11 +59,11 @@ class Pass:
     files: tuple[tuple[int, str], ...]
     length: int
 
-    def merge(self, other: "Pass") -> "Pass":
+    def merge(self, other: "ScanResult") -> "ScanResult":
         later = other.state and other.state.after(self.length)
         files = self.files + tuple((start + self.length, name) for start, name in other.files)
         state = self.state.merge(later) if self.state and later else self.state or later
-        return Pass(state, self.counts + other.counts, files, self.length + other.length)
+        return ScanResult(state, self.counts + other.counts, files, self.length + other.length)
 
 
 class TableSource:
@@ -89,7 +89,7 @@ class TableSource:
         self.tables, self.layout, self._request, self._options = tables, layout, request, options
         self._progress, self._append = progress, append
         self.models: tuple[Hashable, ...] = _model_names(tables, layout, names)
-        self._pass = Pass(None, Counts(), (), 0)
+        self._scanned = ScanResult(None, Counts(), (), 0)
         check_period(tables, layout)
         check_axes(layout, options)
 
@@ -101,13 +101,13 @@ class TableSource:
         return table_evidence(self.tables, self.layout, self._options, peek)
 
     def reduce(self, work: Callable[[Batch], State]) -> State:
-        self._pass = self._read(work)
-        if self._pass.state is None:
+        self._scanned = self._read(work)
+        if self._scanned.state is None:
             problem = f"There are no rows left: {self.dropped:,} had a missing value."
             raise InputError(problem, place=self.tables[0].name)
-        return self._pass.state
+        return self._scanned.state
 
-    def _read(self, work: Callable[[Batch], State]) -> Pass:
+    def _read(self, work: Callable[[Batch], State]) -> ScanResult:
         append, self._append = self._append, None
         return read_tables(self.tables, self.layout, self._request, self._options, work, self._progress, append)
 
@@ -115,10 +115,10 @@ class TableSource:
         if error.place is None and error.row is None and error.model is not None:
             model = self.layout.models[error.model]
             error.place = self.tables[model.proba.table].name
-            if model.labels_beside and self._pass.state is None:  # The classes are in doubt, and so is the column.
+            if model.labels_beside and self._scanned.state is None:  # The classes are in doubt, and so is the column.
                 fix = "If {} is the confidence of the predicted label, pass {predicted=}. If not: {}"
                 error.fix = Fix(fix, repr(model.proba.names[0]), error.fix, predicted=self._likely_predicted(model))
-            elif self._pass.state is None and not self._request.get("truth") and self.layout.truth.names:
+            elif self._scanned.state is None and not self._request.get("truth") and self.layout.truth.names:
                 taken = f"The truth was taken from {listed(self.layout.truth.names)}"
                 error.fix = Fix("{}\n{}; to change that, pass {truth=}.", error.fix, taken)
 
@@ -130,11 +130,11 @@ class TableSource:
     @property
     def dropped(self) -> int:
         """The number of rows that were left out for a missing value."""
-        return self._pass.counts.dropped
+        return self._scanned.counts.dropped
 
     def notes(self) -> Iterator[Finding]:
         """What else was passed over."""
-        counts = self._pass.counts
+        counts = self._scanned.counts
         if titles := counts.titles:
             where = titles[0][0] if len(titles) == 1 else count(len(titles), "file")
             yield Finding(
@@ -150,7 +150,7 @@ class TableSource:
     def columns(self, spec: Spec, model: int | None = 0) -> dict[str, Any]:
         """The columns that were read, by role, with their classes. With None, those of every model."""
         layout = self.layout
-        roles: dict[str, Sequence[Pick]] = {role: [pick] for role, pick in layout.per_row.items()}
+        roles: dict[str, Sequence[ColumnSet]] = {role: [pick] for role, pick in layout.per_row.items()}
         roles |= {"predicted": [m.predicted for m in layout.models if m.predicted]}
         roles |= {"cluster": layout.cluster, "id": layout.ids}
         keys = {
@@ -169,26 +169,26 @@ class TableSource:
 
     def files(self) -> list[range]:
         """The positions of each file's rows. Data frames count as one file together."""
-        starts = [start for start, _ in self._pass.files] or [0]
-        return list(itertools.starmap(range, itertools.pairwise([*starts, self._pass.length])))
+        starts = [start for start, _ in self._scanned.files] or [0]
+        return list(itertools.starmap(range, itertools.pairwise([*starts, self._scanned.length])))
 
     def line_of(self, position: int) -> str:
         """Where a person finds a row of the first table."""
         parts = self.tables[0].parts
-        if len(parts) != len(self._pass.files):  # The files are with the workers.
+        if len(parts) != len(self._scanned.files):  # The files are with the workers.
             return ", ".join(f"{key} {value}" for key, value in self.place_of(position).items())
         return Numbering(self.tables[0], [rows.start for rows in self.files()]).place(position)
 
     def place_of(self, position: int) -> dict[str, str]:
         """A row's file, if there are several, and its number there from 1."""
-        files = self._pass.files
+        files = self._scanned.files
         if len(files) < 2:
             return {"row": f"{position + 1:,}"}
         start, name = files[bisect.bisect_right(files, position, key=lambda file: file[0]) - 1]
         return {"file": name, "row": f"{position - start + 1:,}"}
 
 
-def _with_classes(proba: Pick, classes: Sequence[Any]) -> dict[str, Any]:
+def _with_classes(proba: ColumnSet, classes: Sequence[Any]) -> dict[str, Any]:
     if proba.list_width:
         return {proba.names[0]: list(classes)}
     return dict(zip(proba.names, classes[-len(proba.names) :], strict=True))
@@ -213,7 +213,7 @@ def read_tables(
     work: Callable[[Batch], State],
     progress: Progress | None = None,
     append: Append | None = None,
-) -> Pass:
+) -> ScanResult:
     """Read every row once."""
     state, done = None, 0
     has_tokens = any(model.proba.tokens for model in layout.models)
@@ -229,7 +229,7 @@ def read_tables(
             if progress:
                 progress(done, chunk.progress)
     files = zip(scan.numberings[0].starts, (part.name for part in tables[0].parts), strict=True)
-    return Pass(state, scan.counts, tuple(files), scan.numberings[0].length)
+    return ScanResult(state, scan.counts, tuple(files), scan.numberings[0].length)
 
 
 @contextlib.contextmanager
@@ -281,7 +281,7 @@ def _per_row(chunk: Chunk) -> PerRow:
 
 
 def _batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
-    def named(values: Any, pick: Pick) -> Data:
+    def named(values: Any, pick: ColumnSet) -> Data:
         data = read(values)
         return data._replace(names=None if pick.list_width else pick.names, epsilon=pick.epsilon or data.epsilon)
 

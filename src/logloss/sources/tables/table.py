@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from logloss.core.errors import InputError
 from logloss.core.phrases import listed
 from logloss.data.buffers import values
-from logloss.sources.files.addresses import scheme_of, shown
+from logloss.sources.files.addresses import redacted, scheme_of
 from logloss.sources.files.arrays import from_numpy, from_texts
 from logloss.sources.files.database import Database
 from logloss.sources.files.formats import Choices, open_file
@@ -119,14 +119,14 @@ class Table:
         self._sources = parts_of(source)
         given = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
         # This is the path as the user gave it, which for a folder or a pattern is no part's own.
-        self.given = shown(os.fspath(given)) if isinstance(given, str | os.PathLike) else None
+        self.given = redacted(os.fspath(given)) if isinstance(given, str | os.PathLike) else None
         self._opened: dict[int, Part] = {}
         self.kept: Sequence[int] = range(len(self._sources))
 
     @functools.cached_property
     def folder_keys(self) -> dict[str, list[str]]:
         """Each key that the folders of all the files have, with its value for each file."""
-        keys = [keys_in(shown(source)) if isinstance(source, str) else {} for source in self._sources]
+        keys = [keys_in(redacted(source)) if isinstance(source, str) else {} for source in self._sources]
         return {name: [own[name] for own in keys] for name in keys[0] if all(name in own for own in keys)}
 
     def part(self, index: int) -> Part:

@@ -18,7 +18,7 @@ from logloss.data.batch import Batch
 from logloss.data.buffers import values
 from logloss.data.containers import read
 from logloss.data.truth import evidence_of
-from logloss.sources.tables.layout import Layout, Pick
+from logloss.sources.tables.layout import ColumnSet, Layout
 from logloss.sources.tables.request import PER_ROW_ROLES, Request
 from logloss.sources.tables.scan import Chunk, Scan
 from logloss.sources.tables.table import Table
@@ -41,7 +41,7 @@ def check_axes(layout: Layout, options: Options) -> None:
 def tensor_batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
     """The chunk with its arrays' axes put back."""
 
-    def keys(columns: pa.RecordBatch | None, picks: Sequence[Pick]) -> Any:
+    def keys(columns: pa.RecordBatch | None, picks: Sequence[ColumnSet]) -> Any:
         return columns and {pick.names[0]: _shaped(own, pick) for pick, own in zip(picks, columns.columns, strict=True)}
 
     models = [read(_shaped(proba, model.proba)) for proba, model in zip(chunk.probas, layout.models, strict=True)]
@@ -60,7 +60,7 @@ def tensor_batch(chunk: Chunk, layout: Layout, options: Options) -> Batch:
     return batch
 
 
-def _shaped(column: Any, pick: Pick) -> Any:
+def _shaped(column: Any, pick: ColumnSet) -> Any:
     if not pick.shape:
         return column
     return (values(column) if isinstance(column, pa.Array) else column).reshape(-1, *pick.shape)
