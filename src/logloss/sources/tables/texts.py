@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logloss.data.buffers import nulls, values
-from logloss.sources.files.arrays import from_numpy, from_texts, matches, rewritten, with_nulls
+from logloss.sources.files.arrays import from_numpy, from_texts, matches, rewritten, to_mask, with_nulls
 from logloss.sources.files.numbers import trimmed
 
 _DAY = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
@@ -64,6 +64,8 @@ def _floats_as_text(column: pa.Array) -> pa.Array:
 
 def as_keys(texts: pa.Array) -> pa.Array:
     """Each text in the one spelling of its value. Numbers stay text, so long ids and leading zeros survive."""
+    if to_mask(pc.ascii_is_decimal(texts)).all():  # Most ids are digits, and patterns take longer than reading them.
+        return texts
     texts = rewritten(texts, ~matches(texts, _TRIM_ASCII), lambda some: pc.utf8_normalize(trimmed(some), "NFC"))
     return rewritten(texts, matches(texts, f"{_WHOLE}|{_ROUND}|{_BOOLEAN}|{_TIME}"), _respelt)
 
