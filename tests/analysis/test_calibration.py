@@ -3,6 +3,7 @@
 import functools
 import json
 import pickle
+import re
 import subprocess
 import sys
 
@@ -11,8 +12,8 @@ import pandas as pd
 import pytest
 from oracle import close, sound
 from scipy.optimize import minimize
-from scipy.special import log_softmax, logit, softmax
-from sklearn import metrics
+from scipy.special import expit, log_softmax, logit, softmax
+from sklearn import datasets, metrics, naive_bayes
 from sklearn.isotonic import IsotonicRegression
 
 from logloss import InputError, calibration, calibration_table, evaluate, log_loss
@@ -367,4 +368,52 @@ def test_rounded_rows_are_not_miscalibrated():
 def test_extreme_confidence():
     truth, proba = sound(5000, 3)
     assert calibration(truth, np.log(proba) * 5000, logits=True).temperature == close(5000, rel=0.1)
-    assert "too confident" in calibration([0, 1, 2, 0], np.eye(3)[[0, 1, 2, 1]], eps=0).verdict
+    assert "ruled out some of what happened" in calibration([0, 1, 2, 0], np.eye(3)[[0, 1, 2, 1]], eps=0).verdict
+
+
+def test_one_floor_keeps_the_order_and_does_as_well_as_a_clip():
+    digits = datasets.load_digits()
+    proba = naive_bayes.GaussianNB().fit(digits.data[::3], digits.target[::3]).predict_proba(digits.data)
+    (truth, fit), (held_out, new) = ((digits.target[start::3], proba[start::3]) for start in (1, 2))
+    fitted, clipped = calibration(truth, fit), calibration(truth, np.log(fit.clip(2**-52)), logits=True)
+    assert log_loss(held_out, fitted.apply(new)) < log_loss(held_out, clipped.apply(np.log(new.clip(2**-52)))) + 0.01
+    rows = np.zeros((5, 10))
+    rows[:, 1] = [0, 1e-300, 1e-10, 1e-4, 0.1]
+    rows[:, 0] = 1 - rows[:, 1]
+    assert (np.diff(fitted.apply(rows)[:, 1]) >= 0).all()
+
+
+def test_a_few_zeros_do_not_make_a_timid_model_too_confident():
+    truth, proba = sound(5000)
+    timid = expit(logit(proba) / 1.5)
+    timid[np.flatnonzero(truth)[:3]] = timid[np.flatnonzero(truth == 0)[:30]] = 0
+    result = calibration(truth, timid)
+    assert result.direction[-2:] == ("is too timid", "ruled out some of what happened")
+    assert (np.diff(result.apply([0, 1e-300, 1e-10, 0.01, 0.5, 1 - 1e-10, 1])) >= 0).all()
+
+
+def test_a_negligible_miscalibration_is_called_so():
+    slight, serious = (calibration([3 * 10**6], [p], trials=10**7) for p in (0.31, 0.4))
+    assert "negligible: 0.038% of the loss" in slight.verdict
+    assert "are miscalibrated" in serious.verdict
+
+
+def test_the_printout_and_the_dict_hold_the_whole_correction():
+    true = np.linspace(0.01, 0.2, 50)
+    proba = expit(logit(true) + 1)
+    result = calibration((true * 10**7).round(), proba, trials=10**7)
+    assert re.search(r"bias +-1.000", str(result))
+    fields = result.to_dict()
+    assert (fields["finding"]["code"], fields["floor"]) == ("miscalibrated", 0)
+    assert fields["curve"]["observed"] == result.curve.observed.tolist()
+    assert "`calibration`" in str(evaluate((true * 100).round(), proba, trials=100))
+    assert "`calibration`" not in str(evaluate((true * 100).round(), true, trials=100))
+
+
+@pytest.mark.parametrize("columns", [["p"], ["p_2", "p_0", "p_1"]])
+def test_apply_picks_the_fitted_columns(columns):
+    truth, proba = sound(500, 3 if len(columns) > 1 else None)
+    frame = pd.DataFrame(proba, columns=sorted(columns))
+    whole = frame[columns].assign(id=[f"r{row}" for row in range(500)], label=truth)
+    for fitted in (calibration(truth, frame.squeeze()), calibration_table(whole)):
+        assert fitted.apply(whole) == close(fitted.apply(frame[columns].squeeze()))

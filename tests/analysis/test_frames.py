@@ -98,3 +98,9 @@ def test_of_very_many_numbers_the_worst_are_listed_in_order():
     worst = sorted(sorted(summary.groups, key=lambda key: -summary.groups[key].log_loss)[:20])
     assert "(worst 20 of 600)" in repr(summary)
     assert re.findall(r"^(\d+) +1 ", repr(summary), re.MULTILINE) == list(map(str, worst))
+
+
+def test_a_summary_names_its_model():
+    summary = evaluate_table({"y": TRUTH, "new": PROBA, "site": ["a", "b"] * 300}, proba="new", by="site")
+    assert summary.to_arrow().select([0, 1]).to_pydict() == {"site": ["a", "b"], "model": ["new", "new"]}
+    assert summary.groups["a"].to_arrow()["model"].to_pylist() == ["new"]

@@ -52,13 +52,14 @@ def _summary(summary: Summary) -> RenderableType:
     if not math.isnan(summary.skill):
         skill += f" (1 - log loss / baseline; the normalized entropy is {number(summary.normalized_entropy, 4)})"
     has_rates = not math.isnan(summary.predicted)
+    far = " (far apart: `calibration` tests that and fits a correction)" * summary.rates_are_far_apart
     baseline = f"{number(summary.baseline)} (always predicting the class frequencies)"
     figures = [
         ("log loss", number(summary.log_loss)),
         ("95% interval", span(summary.interval)),
         *(_as_perplexity(summary) if summary.sequences else []),
         *([("baseline", baseline), ("skill", skill)] if summary.by_class else []),
-        *[("positives", f"{share(summary.predicted)} predicted, {share(summary.observed)} observed")] * has_rates,
+        *[("positives", f"{share(summary.predicted)} predicted, {share(summary.observed)} observed{far}")] * has_rates,
         ("rows", rows),
         *([] if math.isnan(summary.length) else [("length", f"{summary.length:,.12g}, which the loss is divided by")]),
         ("clipped", count(summary.clipped, "row")),
@@ -172,7 +173,12 @@ def _calibration(calibration: "Calibration") -> RenderableType:
         figures.append((f"rate of {label(calibration.positive)}", rates))
     method = calibration.method + f", which is off by at most {calibration.error:.1g}" * bool(calibration.error)
     dropped = f"; {count(calibration.dropped, 'row')} with missing values dropped" * bool(calibration.dropped)
-    figures += [("temperature", number(calibration.temperature, 4)), ("method", method)]
+    figures.append(("temperature", number(calibration.temperature, 4)))
+    if calibration.positive is not None:
+        figures.append(("bias", f"{calibration.positive_bias:+.3f}, added to the log-odds after the temperature"))
+    if calibration.floor:
+        figures.append(("floor", f"{calibration.floor:.2g} of a row's greatest probability"))
+    figures.append(("method", method))
     largest = sorted(calibration.bias, key=lambda name: -abs(calibration.bias[name]))[:SHOWN]
     shown = [name for name in largest if len(calibration.bias) <= SHOWN or abs(calibration.bias[name]) >= 0.0005]
     biases = table(

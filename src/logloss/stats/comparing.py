@@ -20,9 +20,8 @@ from logloss.stats.contrasts import Contrasts
 from logloss.stats.differences import ROUNDING, differences_of
 from logloss.stats.divergences import DivergenceSums
 from logloss.stats.evaluation import Evaluation
-from logloss.stats.paired_sums import OTHER_CLIPS, PairedSums
+from logloss.stats.paired_sums import OTHER_CLIPS, Pair, PairedSums
 from logloss.stats.summary import Summary
-from logloss.stats.sums import GroupedSums
 
 MOST_MODELS = 50  # The work grows with the number of pairs.
 _UNFAIR = ("swapped_columns", "double_softmax", "hard_labels")  # These findings would spoil a comparison.
@@ -63,18 +62,18 @@ class Comparing(Accumulator):
             check_model_count(len(spec.models))
         check_reference(reference, spec.models, divergence)
         self._reference = None if reference is None else spec.models.index(reference)
-        self._each, self._pairs = Evaluation(spec), PairedSums.empty(len(spec.models), self._reference)
+        self._each = Evaluation(spec, rates=summaries)
+        self._pairs = PairedSums.empty(len(spec.models), self._reference)
+        self._eventful: frozenset[Pair] = frozenset()  # This only spares work, so it is not stored.
         self._divergences: DivergenceSums | None = None
         if divergence and self._reference is not None:
             self.diverges_from = self._reference
             self._divergences = DivergenceSums.empty(len(spec.models), self._reference)
-        for sums in () if summaries else self._each.sums:
-            sums.predicted = _Skipped()
 
     def update(self, block: Block) -> None:
         if len(block.models) > 1:
             block = _with_shared_cells(block)
-            self._pairs.update(block)
+            self._eventful = self._pairs.update(block, self._eventful)
         if self._divergences:
             self._divergences.update(block)
         self._each.update(block)
@@ -115,13 +114,6 @@ class Comparing(Accumulator):
         contrasts = Contrasts(names, self._reference, whole, grouped, sums[0].by, caveats)
         notes = (*filter(None, [clip_note, _rescale_note(contrasts)]), *_notes_on_models(names, summaries))
         return contrasts.comparison(notes)
-
-
-class _Skipped(GroupedSums):
-    """Sums that nobody will read."""
-
-    def add_totals(self, grouping: Grouping, block: Block, losses: Array) -> None:
-        pass
 
 
 def _with_shared_cells(block: Block) -> Block:

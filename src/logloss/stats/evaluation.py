@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Self
 
 from logloss import backends
@@ -22,9 +22,13 @@ from logloss.stats.summary import Summary, summary_at, summary_fields
 
 
 class Evaluation(Accumulator):
-    """Each model's sums, and a sample of its rows for the findings that sums cannot give."""
+    """Each model's sums, and a sample of its rows for the findings that sums cannot give.
 
-    def __init__(self, spec: Spec) -> None:
+    Without `rates`, the predicted rate is not summed, and the summaries leave it and the observed one undefined.
+    """
+
+    def __init__(self, spec: Spec, rates: bool = True) -> None:
+        self._rates = rates
         self.sums = [LossSums() for _ in spec.models]
         self._samples = [Sample() for _ in spec.models]
         self._steps = [NO_STEPS for _ in spec.models]
@@ -32,6 +36,8 @@ class Evaluation(Accumulator):
     def update(self, block: Block) -> None:
         for model, predictions in enumerate(block.models):
             self.sums[model].update(block, model)
+            if self._rates:
+                self.sums[model].add_predicted(block, model)
             if predictions.form != "multilabel" and block.batch.has_truth:
                 self._samples[model].update(predictions)
                 if block.rows.start == 0:
@@ -50,10 +56,12 @@ class Evaluation(Accumulator):
         return new
 
     def result(self, spec: Spec, totals: Sequence[Total]) -> list[Summary]:
-        return list(map(_summarize, self.sums, self._samples, self._steps, spec.classes, totals))
+        return list(map(_summarize, self.sums, self._samples, self._steps, spec.classes, totals, spec.models))
 
 
-def _summarize(sums: LossSums, sample: Sample, steps: Steps, classes: Classes, total: Total) -> Summary:
+def _summarize(
+    sums: LossSums, sample: Sample, steps: Steps, classes: Classes, total: Total, model: Hashable
+) -> Summary:
     total.mean()  # This refuses rows that have none.
     if sums.cluster_keys > 1 and len(sums.clusters.result(without_keys=len(sums.by)) or ()) == total.sums.rows > 1:
         raise InputError(
@@ -61,7 +69,7 @@ def _summarize(sums: LossSums, sample: Sample, steps: Steps, classes: Classes, t
             Fix("Several keys make one cluster together. Give {cluster=} only the one whose rows are most alike."),
         )
     figures = figures_of(sums, classes, total.divides_by_rows, grouped=False)
-    whole = summary_at(figures, 0, classes.names)
+    whole = summary_at(figures, 0, classes.names, model)
     with backends.one_off():  # The sample is small, and each finding would need kernels of its own.
         notes = (
             *findings_in_rows(whole, sample, steps, classes),
@@ -70,6 +78,6 @@ def _summarize(sums: LossSums, sample: Sample, steps: Steps, classes: Classes, t
     if not sums.by:
         return dataclasses.replace(whole, notes=notes)
     each = figures_of(sums, classes, total.divides_by_rows, grouped=True)
-    make, fields = functools.partial(summary_at, each, classes=classes.names), functools.partial(summary_fields, each)
-    groups = Groups(each.keys, make, fields, each.log_loss)
+    make = functools.partial(summary_at, each, classes=classes.names, model=model)
+    groups = Groups(each.keys, make, functools.partial(summary_fields, each), each.log_loss)
     return dataclasses.replace(whole, groups=groups, by=sums.by, notes=notes)

@@ -73,7 +73,7 @@ def fields_of(records: Sequence[Any]) -> Fields:
     return {
         name: np.transpose(own)
         for name, own in values.items()
-        if isinstance(own[0], int | float) or (name.endswith("interval") and own[0] is not None)
+        if name[0] != "_" and (isinstance(own[0], int | float) or (name.endswith("interval") and own[0] is not None))
     }
 
 

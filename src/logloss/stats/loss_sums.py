@@ -68,8 +68,6 @@ class LossSums:
             self.unsized.add_totals(groupings.classes[model], block, losses)
         if not predictions.has_labels:
             self.shares.add_terms(groupings.groups, rows, losses, _class_terms(predictions.part(rows), parts))
-        if len(predictions.classes.labels) == 2 and predictions.form != "multilabel" and block.batch.has_truth:
-            self.predicted.add_totals(groupings.groups, block, _positive_probabilities(block, model))
         if block.batch.weights is not None and not math.isnan(self.whole_weight):
             self.whole_weight = float(np.maximum(self.whole_weight, _greatest_whole_weight(block, losses)))
         self.by, self.cluster_keys = block.batch.by.names, len(block.batch.cluster.names)
@@ -78,6 +76,12 @@ class LossSums:
         self.gap = max(self.gap, totals.gap if totals.gap > 2 * predictions.epsilon else 0.0)
         if weights is not None and not weights.min() >= 0:  # Ignored rows, whose loss is NaN, may hold anything.
             self.negative_weights |= bool((weights[losses == losses] < 0).any())
+
+    def add_predicted(self, block: Block, model: int) -> None:
+        predictions = block.models[model]
+        if len(predictions.classes.labels) == 2 and predictions.form != "multilabel" and block.batch.has_truth:
+            block = block if block.lengths is None else dataclasses.replace(block, lengths=None)
+            self.predicted.add_totals(block.groupings.groups, block, _positive_probabilities(block, model))
 
     def merge(self, other: "LossSums") -> "LossSums":
         if (len(self.by), self.cluster_keys) != (len(other.by), other.cluster_keys):

@@ -1,7 +1,6 @@
 """The sums that set models against each other on the same rows."""
 
 import dataclasses
-import functools
 import itertools
 import math
 from collections.abc import Mapping
@@ -56,7 +55,8 @@ class PairedSums:
         return cls(moments, clusters, swings, rescale_effects, np.zeros((len(OTHER_CLIPS), models)))
 
     @np.errstate(all="ignore")  # Where both losses are infinite, the models' own sums show that.
-    def update(self, block: Block) -> None:
+    def update(self, block: Block, eventful: frozenset[Pair]) -> frozenset[Pair]:
+        """Takes and returns the pairs whose rows so far expect so many events that no further swings could matter."""
         groups, first = block.groupings.groups, block.models[0]
         self.soft = self.soft or (not first.has_labels and first.part(block.rows).has_soft_truth())
         for pair in self.moments:
@@ -65,28 +65,25 @@ class PairedSums:
             self.moments[pair].add_moments(groups, block, differences)
             if clusters := block.groupings.clusters:
                 self.clusters[pair].add_totals(clusters, block, differences)
-            if not self.soft and pair not in self._eventful:
-                self._add_swings(block, pair, np.abs(differences, out=differences))
+            if not self.soft and pair not in eventful:
+                is_eventful = self._add_swings(block, pair, np.abs(differences, out=differences))
+                eventful = eventful | {pair} if is_eventful else eventful
         for model in range(len(block.models)):
             self._add_clip_effects(block, model)
             self._add_rescale_effects(block, model)
+        return eventful
 
-    @functools.cached_property
-    def _eventful(self) -> set[Pair]:
-        """The pairs whose rows so far expect so many events that no further swings could matter."""
-        return set()
-
-    def _add_swings(self, block: Block, pair: Pair, gaps: Array) -> None:
+    def _add_swings(self, block: Block, pair: Pair, gaps: Array) -> bool:
+        """Returns whether the block makes the pair eventful."""
         first, (ours, theirs) = block.models[0], (block.scores[model].losses for model in pair)
         swings = _swings(gaps, ours + theirs, first.width if first.form == "multilabel" else 1)
         if block.weights is not None:
             gaps *= (block.weights != 0) * (1 if block.counts is None else block.counts)
         is_plain = block.weights is block.lengths is None and not (block.groupings.clusters or block.batch.by.columns)
-        # No swing is above 2, so all the rows will expect at least half as many events as these gaps add up to.
-        if is_plain and np.nansum(gaps) >= 2 * FEW_EVENTS and np.fmax.reduce(gaps) > 2 * np.fmin.reduce(gaps):
-            self._eventful.add(pair)
         alone = replace(block, weights=gaps, counts=None, lengths=None)
         self.swings[pair].add_totals(block.groupings.groups, alone, swings)
+        # No swing is above 2, so all the rows will expect at least half as many events as these gaps add up to.
+        return bool(is_plain and np.nansum(gaps) >= 2 * FEW_EVENTS and np.fmax.reduce(gaps) > 2 * np.fmin.reduce(gaps))
 
     def _add_clip_effects(self, block: Block, model: int) -> None:
         predictions, scores = block.models[model], block.scores[model]

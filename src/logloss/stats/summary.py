@@ -58,13 +58,21 @@ class Summary(Tabular):
     notes: tuple[Finding, ...] = ()
     by: tuple[str, ...] = ()
     columns: Mapping[str, Any] | None = None
+    _model: Hashable = dataclasses.field(default=None, kw_only=True, compare=False)
+
+    @property
+    def rates_are_far_apart(self) -> bool:
+        """Whether `predicted` is off by over a fifth of the rarer class's rate, and by more than the rows explain."""
+        gap, variance = abs(self.predicted - self.observed), self.predicted * (1 - self.predicted)
+        return gap > 0.2 * min(self.observed, 1 - self.observed) and gap**2 * self.rows > 3**2 * variance
 
     def to_dict(self) -> dict[str, Any]:
         fields = Record.to_dict(dataclasses.replace(self, groups={}) if self.groups else self)
         return fields | {"groups": as_dicts(self.by, self.groups.items())}
 
     def _table(self) -> tuple[Sequence[Array], Fields]:
-        return self.groups.table() if isinstance(self.groups, Groups) else ((), fields_of([self]))
+        keys, fields = self.groups.table() if isinstance(self.groups, Groups) else ([], fields_of([self]))
+        return keys, {"model": np.fromiter([self._model], object).repeat(len(fields["rows"])), **fields}
 
     def shown_classes(self) -> list[tuple[Hashable, float]]:
         items = list(self.by_class.items())
@@ -96,8 +104,8 @@ def summary_fields(figures: Figures, groups: int | Array) -> Fields:
     }
 
 
-def summary_at(figures: Figures, group: int, classes: Sequence[Hashable]) -> Summary:
+def summary_at(figures: Figures, group: int, classes: Sequence[Hashable], model: Hashable) -> Summary:
     own = slice(*figures.by_class.group.searchsorted([group, group + 1]))
     columns, weights, losses = (column[own].tolist() for column in figures.by_class[1:])
     by_class = {classes[c]: total / weight for c, weight, total in zip(columns, weights, losses, strict=True)}
-    return Summary(**plain_fields(summary_fields(figures, group)), by_class=by_class)
+    return Summary(**plain_fields(summary_fields(figures, group)), by_class=by_class, _model=model)

@@ -180,7 +180,7 @@ def _calibration(held: _Held, classes: Classes, known: Total) -> Calibration:
     if held.sums:
         result = calibrate_two(held.sums, loss, given)
     elif held.parts and len((rows := joined(held.parts)).predictions):
-        result = _of_rows(rows, given, None if held.halvings else loss)
+        result = replace(_of_rows(rows, given, None if held.halvings else loss), sampled=bool(held.halvings))
     else:
         raise InputError("Too few rows count for a sample to hold any.")
     if known.length is None:

@@ -12,8 +12,9 @@ from logloss.core.options import Options
 from logloss.core.pairing import column_order
 from logloss.core.phrases import count
 from logloss.core.tolerances import DEFAULT_EPS
+from logloss.data.arrays import Data
 from logloss.data.blocks import Array, slices
-from logloss.data.containers import read
+from logloss.data.containers import frame_columns, is_frame, read
 from logloss.data.predictions import Predictions
 from logloss.scoring.driver import accumulate
 from logloss.sources.arrays import ONE_MODEL, ArraySource
@@ -55,7 +56,7 @@ class Correction:
 
     def apply(self, y_proba: Any, axis: int | None = None) -> Array:
         """Probabilities in the shape of `y_proba`, and with its columns in its order."""
-        data, scaling, given = read(y_proba), self.scaling, self.given
+        data, scaling, given = read(self._fitted_columns(y_proba)), self.scaling, self.given
         values, width = np.reshape(data.numbers("The prediction")[:], data.shape), len(scaling.bias)
         if given.form == "binary" and data.shape[1:] == (2,):  # Each would be corrected as the positive class's.
             raise InputError("The fit was to a single column, but these predictions have two.", "Give the same column.")
@@ -71,6 +72,19 @@ class Correction:
         values = np.moveaxis(values, axis, -1)
         chances = _scaled(_checked(values.reshape(-1, width), given.scale), given.scale, scaling)
         return np.moveaxis(chances.reshape(values.shape), -1, axis)
+
+    def _fitted_columns(self, y_proba: Any) -> Any:
+        """Of a data frame that has them by name among others, such as an id."""
+        if not (is_frame(y_proba) and (headers := self.given.classes.headers)):
+            return y_proba
+        columns = frame_columns(y_proba)
+        picked = {name: column for name, column in columns if name in headers}
+        if len(picked) < len(headers) or len(columns) == len(headers):
+            return y_proba
+        if len(picked) == 1:
+            return picked[headers[0]]
+        values = np.column_stack([read(column).numbers("The prediction")[:] for column in picked.values()])
+        return Data(values, values.shape, tuple(picked))
 
 
 def _scaled(values: Array, scale: Scale, scaling: Scaling) -> Array:

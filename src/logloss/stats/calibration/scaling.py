@@ -12,11 +12,13 @@ import numpy as np
 
 from logloss.backends.interface import Scale
 from logloss.backends.threads import in_parallel
+from logloss.core.tolerances import DEFAULT_EPS
 from logloss.data import blocks
 from logloss.data.blocks import Array, slices
 from logloss.stats.calibration.logits import as_logits
 
 _IMPOSSIBLE = -1e8  # A logit so far below its row's greatest is a mask, and no measure of confidence.
+_CLIPPED = math.log(DEFAULT_EPS)
 _KEPT_CELLS = 2**24  # More logits are converted again in each pass.
 _NARROW = 64  # NumPy sums along shorter rows slowly, so they are laid out by column.
 _FEW_CLASSES, _MOST_BIASES = 16, 1000
@@ -26,15 +28,15 @@ _MOST_STEPS, _LONGEST_STEP, _CONVERGED = 100, 10.0, 1e-13
 
 
 class Scaling(NamedTuple):
-    """A correction. `zero` is the logit, below its row's greatest, that stands in for a probability of 0."""
+    """A correction. A logit is first raised to `floor`, which is measured from its row's greatest."""
 
     slope: float
     bias: Array
-    zero: float = -math.inf
+    floor: float = -math.inf
 
     def chances(self, values: Array, scale: Scale) -> Array:
         """The corrected probabilities of a matrix of predictions."""
-        return _softmax(*_finite(_centred(values, scale), self.zero), self)[0]
+        return _softmax(*_finite(_centred(values, scale), self.floor), self)[0]
 
 
 class Part(NamedTuple):
@@ -79,15 +81,14 @@ class Logits:
         self.unit = float(squares.sum()) / self.weight  # The weight of an effective row.
         self._weights, self._squares = weights, squares
         self.blocks = slices(len(values), self.width, max(blocks.BLOCK_CELLS, min(2048 * self.width, 2**21)))
-        self.zero = -math.inf
+        self.floor = -math.inf
         self._kept: dict[int, Part] = {}
-        self._replace_zeros()
 
     def part(self, rows: slice) -> Part:
         if (part := self._kept.get(rows.start)) is None:
             truth = self._truth[rows]
             truth = truth.astype(np.intp if truth.ndim == 1 else np.float64, copy=False)
-            logits, zeros = _finite(_centred(self._values[rows], self._scale), self.zero)
+            logits, zeros = _finite(_centred(self._values[rows], self._scale), self.floor)
             weights, squares = (np.ascontiguousarray(column[rows]) for column in (self._weights, self._squares))
             part = Part(rows, logits, zeros, truth, weights, squares)
             if math.prod(self._values.shape) <= _KEPT_CELLS:
@@ -106,17 +107,27 @@ class Logits:
         runs = [self.blocks[start::8] for start in range(min(8, len(self.blocks)))]
         return list(functools.reduce(add, in_parallel(of_run, runs)))
 
-    def _replace_zeros(self) -> None:
-        """No scaling moves a probability of 0. If such events happened, it is read as the rate at which they did."""
+    def floors(self) -> list[float]:
+        """Those worth trying. No scaling moves a probability of 0, and one of 1e-300 can outweigh all other rows.
 
-        def of_part(part: Part) -> tuple[Any, Any]:
-            if part.zeros is None:
-                return 0.0, 0.0
-            return part.weights @ part.at_truth(part.zeros), part.weights @ part.zeros.sum(axis=1)
+        If such events happened, the floor may be the clip or the rate at which they did.
+        """
 
-        happened, predicted = self.sums(of_part)
-        if happened > 0:
-            self.zero, self._kept = math.log(happened / (predicted + self.unit)), {}
+        def of_part(part: Part) -> tuple[Any, Any, Any]:
+            if part.zeros is None and part.logits.min(initial=0.0) > _CLIPPED:
+                return 0.0, 0.0, 0.0
+            tiny = part.logits <= _CLIPPED if part.zeros is None else part.zeros | (part.logits <= _CLIPPED)
+            impossible = 0.0 if part.zeros is None else part.weights @ part.at_truth(part.zeros)
+            return impossible, part.weights @ part.at_truth(tiny), part.weights @ tiny.sum(axis=1)
+
+        impossible, happened, predicted = self.sums(of_part)
+        floors = [_CLIPPED, math.log(happened / (predicted + self.unit))] if happened > 0 else []
+        return floors if impossible > 0 else [-math.inf, *floors]
+
+    def use_floor(self, floor: float) -> "Logits":
+        if floor != self.floor:
+            self.floor, self._kept = floor, {}
+        return self
 
 
 class Fit(NamedTuple):
@@ -152,13 +163,20 @@ class _Point(NamedTuple):
 
 
 def fit_scaling(logits: Logits) -> Fit:
+    """With whichever floor fits best. The logits are left with that floor."""
+    best = min((_fit(logits.use_floor(floor)) for floor in logits.floors()), key=lambda fit: fit.loss)
+    logits.use_floor(best.scaling.floor)
+    return best
+
+
+def _fit(logits: Logits) -> Fit:
     observed, expected, variance, errors, true_logits = logits.sums(_by_class)
     own = _with_own_bias(variance / logits.unit**2, errors / logits.unit**2)
 
     def scaling_of(parameters: Array) -> Scaling:
         bias = np.zeros(logits.width)
         bias[own] = parameters[1:]
-        return Scaling(float(parameters[0]), bias, logits.zero)
+        return Scaling(float(parameters[0]), bias, logits.floor)
 
     def at(parameters: Array, squared: bool = False) -> _Point:
         return _Point(*logits.sums(functools.partial(_derivatives, scaling_of(parameters), own, squared)))
@@ -264,12 +282,14 @@ def _centred(values: Array, scale: Scale) -> Array:
     return centred if np.isfinite(greatest).all() else np.where(logits == greatest, 0.0, centred)
 
 
-def _finite(logits: Array, zero: float) -> tuple[Array, Array | None]:
+def _finite(logits: Array, floor: float) -> tuple[Array, Array | None]:
+    if math.isfinite(floor):
+        return np.maximum(logits, floor, out=logits), None
     if logits.min(initial=0.0) > _IMPOSSIBLE:
         return logits, None
     zeros = logits <= _IMPOSSIBLE
-    logits[zeros] = zero if math.isfinite(zero) else 0.0
-    return logits, None if math.isfinite(zero) else zeros
+    logits[zeros] = 0.0
+    return logits, zeros
 
 
 def _softmax(logits: Array, zeros: Array | None, scaling: Scaling | None) -> tuple[Array, Array]:
