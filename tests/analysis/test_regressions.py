@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import close, sound
-from scipy import stats
+from scipy import optimize, stats
 
 from bench import gate
 from logloss import InputError, Tally, compare, compare_table, row_losses
+from logloss.core.phrases import labels
 from logloss.stats.differences import holm
 
 ROWS = 70_000  # This is more than one block.
@@ -205,3 +206,46 @@ def test_counts_and_trials_equal_the_expanded_rows(more):
         for ours, theirs in zip([got, *got.groups.values()], [expanded, *expanded.groups.values()], strict=True):
             for a, b in zip(ours.pairs, theirs.pairs, strict=True):
                 assert (a.relative, *a.interval, a.p_value) == close((b.relative, *b.interval, b.p_value), rel=1e-8)
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+@pytest.mark.parametrize("names", [("old", "new"), ("new", "old")])
+def test_a_percentage_margin_is_as_noisy_as_the_reference(names, clustered):
+    """Hedging costs nearly the same on every row, so the margin varies far more than the difference."""
+    truth, proba = sound(3000, 4)
+    old = np.c_[proba, np.zeros(3000)]
+    models = {"old": old, "new": 0.95 * old + [0, 0, 0, 0, 0.05]}
+    models["new"][:, :4] *= np.random.default_rng(0).uniform(0.999, 1.001, (3000, 4))
+    models["new"] /= models["new"].sum(axis=1, keepdims=True)
+    old, new = (row_losses(truth, models[name], classes=range(5)) for name in ("old", "new"))
+    keywords = {"classes": range(5), "reference": "old", "cluster": np.arange(3000) // 10 if clustered else None}
+    comparison = compare(truth, {name: models[name] for name in names}, **keywords)
+
+    def margin_at(t):
+        def t_of(margin):
+            return stats.ttest_1samp((new - (1 + margin) * old).reshape(-1, 10 if clustered else 1).mean(axis=1), 0)[0]
+
+        return f"{100 * optimize.brentq(lambda margin: t_of(margin) - t, 0, 1)}%"
+
+    assert (found(comparison, margin_at(1.9)), found(comparison, margin_at(2.2))) == ([], [("new", None)])
+
+
+def test_long_names_stay_apart():
+    for pattern in ("experiments_click_model_lightgbm_2024_05_01_{}", "a" * 30 + "{}" + "z" * 30):
+        verdict = compare(TRUTH, {pattern.format("v1"): PROBA, pattern.format("v2"): MODELS["flat"]}).verdict
+        assert ["v1" in verdict.partition(" is better")[0], "v2" in verdict.partition(" is better")[2]] == [True] * 2
+    names = [f"{'a' * 30}{first}{'m' * 40}{second}{'z' * 30}" for first in "12" for second in "12"]
+    assert len(set(labels(names))) == 4
+
+
+def test_too_few_clusters_are_not_a_close_call():
+    verdict = compare(TRUTH, TWO, cluster=SITE).verdict
+    assert verdict == "old cannot be tested against new: that takes 5 clusters, and the rows are in 3 clusters."
+
+
+def test_the_worst_groups_are_none_that_are_clearly_better():
+    keys = np.array([f"g{row % 30}" for row in range(ROWS)])
+    models = {"old": MODELS["flat"], "new": np.where(keys == "g7", MODELS["flat"], PROBA)}
+    assert "(worst 1 of 30)" in repr(compare(TRUTH, models, by=keys, reference="old"))
+    printout = repr(compare(TRUTH, models | {"new": PROBA}, by=keys, reference="old"))
+    assert "In even the worst of the 30 groups, new is better than old beyond noise." in printout

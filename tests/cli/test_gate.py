@@ -32,6 +32,9 @@ def command(tmp_path, monkeypatch, capsys):
         (f"{GATE} --by site", 1, "Failed: new is worse than old where site is tv (+"),
         (f"{GATE} --by site --margin 1%", 1, "by more than 1% where"),
         (f"{GATE} --by site --margin 0.5", 0, "by more than 0.5, overall or in any group"),
+        (f"{GATE} --by site --margin 0.5", 0, "In 1 place a model is worse beyond noise"),
+        (f"{GATE} --by n --where 'n < 2000'", 0, "2,000 of 2,000 groups could not be tested"),
+        (f"{GATE} --by site,y", 1, "Only the combinations of site and y are tested"),
         (f"{GATE} --where 'n < 5'", 1, "new cannot be tested against old"),
         (f"{GATE} --cluster site", 1, "new cannot be tested against old"),
         (GATE.replace("new", "copy") + " --where 'n < 5'", 0, "Passed"),
@@ -63,3 +66,17 @@ def test_the_gate_as_json(command):
 def test_bad_input_is_no_failed_gate(line, words, command):
     status, output, messages = command(line)
     assert (status, output, words in messages) == (2, "", True)
+
+
+@pytest.mark.parametrize("margin", ["0", "0%", "1%", "0.01"])
+@pytest.mark.parametrize(
+    ("old", "new", "status"), [("a", "copy", 0), ("a", "fine", 0), ("fine", "a", 1), ("a", "b", 1)]
+)
+def test_an_infinite_loss(old, new, status, margin, command):
+    truth, proba = sound(200)
+    a, b = (np.where(np.arange(200) == row, 1 - truth, proba) for row in (0, 1))
+    pd.DataFrame({"y": truth, "a": a, "copy": a, "b": b, "fine": proba}).to_csv("p.csv", index=False)
+    got, output, _ = command(
+        f"compare p.csv --model {old} --model {new} --reference {old} --fail-if-worse --eps 0 --margin {margin}"
+    )
+    assert (got, "nan" in output) == (status, False)

@@ -12,7 +12,11 @@ import pandas as pd
 import pytest
 from oracle import sound
 
-from logloss import compare_table, write_report
+from logloss import compare, compare_table, write_report
+from logloss.scoring.driver import run
+from logloss.sources.arrays import ArraySource
+from logloss.stats.baseline import AgainstBaseline
+from logloss.stats.differences import Call
 
 HOSTILE = ["<script>alert(1)</script>", "$\\frac{a$ {{ 7 * 7 }}", '_"><img src=x>', "漢字" + "w" * 90]
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -162,3 +166,58 @@ def test_it_fits_a_browser(hostile, width, tmp_path):
     assert measured["overflow"] == 0
     assert 0 < measured["verdict"] < 400
     assert [280 < across <= width and down > 60 for across, down in measured["plots"]] == [True] * 2
+
+
+@pytest.mark.parametrize("keywords", [{}, {"weight": "w"}, {"cluster": "user", "by": "w"}])
+def test_a_lone_model_is_paired_with_the_baseline(keywords, tmp_path):
+    random = np.random.default_rng(0)
+    proba = 1 / (1 + np.exp(4.6 - 0.6 * random.normal(size=50_000)))
+    table = {"y": random.random(50_000) < proba, "p": proba, "w": random.integers(1, 3, 50_000) / 2}
+    table["user"] = random.integers(2000, size=50_000)
+    assert "beats the baseline" in write_report(table, output=tmp_path / "r.html", proba="p", **keywords)
+
+
+@pytest.mark.parametrize("extra", ["sample_weight", "cluster"])
+def test_the_baselines_test_is_that_of_a_comparison(extra):
+    calls = []
+    for seed in range(40):
+        truth, proba = sound(150, 3, seed, concentration=12)
+        values = np.random.default_rng(seed).integers(1, 30, 150)
+        weights = values if extra == "sample_weight" else None
+        rates = np.tile(np.bincount(truth, weights) / np.bincount(truth, weights).sum(), (150, 1))
+        high = compare(truth, {"p": proba, "base": rates}, reference="base", **{extra: values}).pairs[0].interval[1]
+        options = {} if weights is None else {extra: values}
+        source = ArraySource(truth, {"p": proba}, options, options, None, values if weights is None else None)
+        calls.append((run(source, options, AgainstBaseline).results()[0].call is Call.BETTER, high < 0))
+    assert set(calls) == {(True, True), (False, False)}
+
+
+@pytest.mark.parametrize(
+    ("table", "keywords", "said", "unsaid"),
+    [
+        ({"y": [1, 0, 1], "p": [0.9, 0.2, 0.6]}, {}, "cannot be tested against the baseline", "cannot be told"),
+        ({"logprob": [-0.5, -2.0] * 10}, {"loglik": "logprob"}, "checked for clipped rows.", "for miscalibration"),
+        ({"c": [1, 2, 3, 4] * 100}, {"cluster": "c"}, "checked for swapped columns", "for miscalibration"),
+        ({"w": [0, 0.5] * 200}, {"weight": "w"}, "checked for miscalibration", "on a random"),
+        (
+            {"d": ["0001-01-01", "2024-01-01", "2024-01-02", "2024-01-03", "9999-12-31"] * 80},
+            {"by": "d"},
+            "9999",
+            "nan",
+        ),
+        ({"day": pd.date_range("2024-01-01", periods=400)}, {"by": "day", "every": "week"}, "By week (day)", "By day"),
+    ],
+)
+def test_the_page_says_only_what_is_so(table, keywords, said, unsaid, tmp_path):
+    if keywords.keys() - {"loglik"}:
+        table, keywords = table | dict(zip("yp", sound(400), strict=True)), keywords | {"proba": "p"}
+    write_report(table, output=tmp_path / "r.html", **keywords)
+    words = " ".join(Page(tmp_path / "r.html").texts)
+    assert (said in words, f" {unsaid}" in words) == (True, False)
+
+
+def test_the_header_names_the_folder(tmp_path):
+    (folder := tmp_path / "scores").mkdir()
+    clicks(100).to_parquet(folder / "part-0.parquet")
+    write_report(folder, output=tmp_path / "r.html", truth="y", proba="new")
+    assert section(tmp_path / "r.html", "100 rows of ", "</p>")[0].partition(",")[0] == str(folder)

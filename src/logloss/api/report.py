@@ -12,6 +12,7 @@ from logloss.scoring.driver import run
 from logloss.sources.files.export import replacing
 from logloss.sources.tables.source import TableSource
 from logloss.sources.tables.table import paths_in
+from logloss.stats.baseline import AgainstBaseline
 from logloss.stats.calibration import calibrating
 from logloss.stats.costliest import Costliest
 from logloss.stats.report import ModelReport, Report
@@ -41,13 +42,13 @@ def write_report(
     with replacing(output, paths_in([*sources, keywords.get("truth_file")])) as draft:
         with open_source(sources, keywords, models) as (tables, options):
             accumulators = comparing(tables, reference, summaries=True), calibrating(tables, bounded=True), Costliest
-            report = _report(run(tables, options, *accumulators), tables)
+            report = _report(run(tables, options, *accumulators, AgainstBaseline), tables, keywords.get("every"))
         draft.write_text(render_page(report), encoding="utf-8", errors="backslashreplace")
     return report.verdict
 
 
-def _report(state: State, tables: TableSource) -> Report:
-    spec, ((summaries, comparison), calibrations, costliest) = state.spec, state.results()
+def _report(state: State, tables: TableSource, every: str | None) -> Report:
+    spec, ((summaries, comparison), calibrations, costliest, lead) = state.spec, state.results()
     models = [
         ModelReport(
             name,
@@ -63,8 +64,11 @@ def _report(state: State, tables: TableSource) -> Report:
     pairs = {tuple(classes.names) for classes in spec.classes}
     is_binary = len(pairs) == 1 and len(spec.classes[0].labels) == 2 and not spec.options.get("multilabel")
     return Report(
-        [table.name for table in tables.tables],
+        [table.given or table.name for table in tables.tables],
         sorted(models, key=lambda model: model.summary.log_loss),
         comparison and with_source(comparison, tables, spec, None),
         spec.classes[0].names[positive_class(spec.classes[0])] if is_binary else None,
+        bool(spec.options.get("multilabel")),
+        every,
+        lead,
     )

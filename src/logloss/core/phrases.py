@@ -1,9 +1,13 @@
 """Counts, lists, numbers and users' own text, as messages and tables spell them."""
 
+import collections
 import itertools
 import math
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+
+_LABEL_LENGTH = 40
 
 
 def count(amount: float, noun: str) -> str:
@@ -29,7 +33,33 @@ def without_passwords(message: str) -> str:
 def label(key: object) -> str:
     """A class, a model's name or a group's key, short enough for a table."""
     parts = key if isinstance(key, tuple) else (key,)
-    return ", ".join("(missing)" if part is None else safe(part, 40) for part in parts)
+    return ", ".join("(missing)" if part is None else _cut(_one_line(part)) for part in parts)
+
+
+def labels(keys: Iterable[object]) -> list[str]:
+    """The label of each. Different keys that would be cut alike are cut around where they part, or else numbered."""
+    keys = list(keys)
+    alike: dict[str, dict[object, str]] = collections.defaultdict(dict)
+    for key in keys:
+        alike[label(key)][key] = ", ".join(map(_one_line, key if isinstance(key, tuple) else (key,)))
+    apart: dict[object, str] = {}
+    for short, texts in alike.items():
+        if len(texts) > 1 and "…" in short:
+            start = max(len(os.path.commonprefix(list(texts.values()))) - 6, 0)  # noqa: RUF071
+            cuts = [safe(text[:10] + "…" + text[start:] if start > 10 else text, 34) for text in texts.values()]
+            is_enough = len(set(cuts)) == len(cuts)
+            apart |= {key: cuts[at] + f" ({at + 1})" * (not is_enough) for at, key in enumerate(texts)}
+    return [apart.get(key) or label(key) for key in keys]
+
+
+def _one_line(value: object) -> str:
+    return safe(value).replace("\n", "\\n")
+
+
+def _cut(text: str) -> str:
+    """In the middle, since names most often differ at an end."""
+    half = _LABEL_LENGTH // 2
+    return text if len(text) <= _LABEL_LENGTH else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def number(value: float, digits: int = 6) -> str:

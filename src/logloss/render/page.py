@@ -45,6 +45,7 @@ def render_page(report: Report) -> str:
     environment.filters |= {name: getattr(phrases, name) for name in spelt}
     environment.filters |= {"p": phrases.p_text, "printable": phrases.safe, "spelt": spell_columns, "shown": shown}
     environment.filters |= {"scope": spell_scope, "joined": joined, "tone": plots.tone, "axis": _axis}
+    environment.filters["label"] = lambda key: report.labels.get(key) or phrases.label(key)
     environment.filters |= {"change": _change, "changes": _changes}
     return environment.get_template("page.html").render(
         report=report,
@@ -53,7 +54,6 @@ def render_page(report: Report) -> str:
         most=SHOWN,
         most_in_order=SHOWN_IN_ORDER,
         undefined_loss=math.nan,
-        infinity=math.inf,
     )
 
 
@@ -104,9 +104,9 @@ def _changes(interval: tuple[float, float]) -> str:
 
 
 def _axis(segments: Sequence[Segment]) -> Callable[[float], str]:
-    """From a relative difference to its place in a table's cell. The intervals of tiny groups may run off its ends."""
+    """From a relative difference to its place in a table's cell, with 0 in the middle. Wide intervals may run off."""
     contrasts = [contrast for segment in segments for contrast in segment.contrasts]
     figures = np.nan_to_num([(own.standing.relative, *own.relative_interval) for own in contrasts], posinf=0, neginf=0)
     reach = 2 * np.abs(figures[:, 0]).max() or 1.0
-    low, high = np.clip([figures.min(), figures.max()], [-reach, reach / 20], [-reach / 20, reach])
-    return lambda share: f"{np.interp(share, [low, high], [2, 98]):.1f}%"
+    reach = np.clip(np.abs(figures).max(), reach / 20, reach)
+    return lambda share: f"{np.interp(share, [-reach, reach], [2, 98]):.1f}%"

@@ -7,9 +7,10 @@ import numpy as np
 
 from logloss.core.errors import Fix, InputError
 from logloss.core.extras import require
-from logloss.core.phrases import label
+from logloss.core.phrases import labels
 from logloss.stats.calibration import Calibration
 from logloss.stats.contrasts import Contrast
+from logloss.stats.differences import Call
 from logloss.stats.groups import SHOWN
 from logloss.stats.groups import shown as shown_groups
 from logloss.stats.summary import Summary
@@ -25,8 +26,10 @@ Result = TypeVar("Result", Summary, Calibration)
 # Okabe and Ito's, which are safe for colour blindness.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _MARKERS = "osD^v"
+_LEGEND_LETTERS = 46  # So many fit across a plot, where an entry's mark and gaps count as 5.
 _GREY = "#6b7280"
 TONES = {"good": "#047857", "bad": "#c2410c", "plain": _COLOURS[0], "unsure": _GREY}
+_TONE_OF = {Call.BETTER: "good", Call.UNCLEAR: "unsure", Call.WORSE: "plain"}
 
 
 def plot_loss(summaries: Summary | Mapping[str, Summary], ax: "Axes | None" = None) -> "Axes":
@@ -126,7 +129,8 @@ def plot_reliability(calibrations: Calibration | Mapping[str, Calibration], ax: 
 
 def plot_contrasts(contrasts: Sequence[Contrast], ax: "Axes") -> "Axes":
     """Each rival's difference and 95% interval, as shares of the loss of the model that they are set against."""
-    ax, anchor = _axes(ax), label(contrasts[0].standing.against)
+    ax = _axes(ax)
+    anchor, *rivals = labels([contrasts[0].standing.against, *(contrast.standing.name for contrast in contrasts)])
     for row, contrast in enumerate(contrasts):
         colour = TONES[tone(contrast)]
         ax.hlines(row, *contrast.relative_interval, color=colour, linewidth=5, alpha=0.35, capstyle="round")
@@ -134,7 +138,7 @@ def plot_contrasts(contrasts: Sequence[Contrast], ax: "Axes") -> "Axes":
     ax.axvline(0, color=_GREY, linewidth=1, zorder=0)
     left, right = ax.get_xlim()
     reach = max(-left, right)
-    _with_rows(ax, [contrast.standing.name for contrast in contrasts])
+    _with_rows(ax, rivals)
     ax.set_xlim(min(left, -0.15 * reach), max(right, 0.15 * reach))  # Both sides of the line are there to be seen.
     ax.set_xlabel(f"log loss against {anchor} (left is better)", parse_math=False, usetex=False)
     ax.xaxis.set_major_formatter(_signed_percent)
@@ -170,7 +174,7 @@ def plot_trend(trend: Trend, ax: "Axes", anchor: Hashable = None) -> "Axes":
 
 def tone(contrast: Contrast) -> str:
     """What kind of news a contrast is. That a rival trails the best model is neither good nor bad."""
-    return "bad" if contrast.is_setback else {-1: "good", 0: "unsure", 1: "plain"}[contrast.call]
+    return "bad" if contrast.is_setback else _TONE_OF[contrast.call]
 
 
 def _signed_percent(share: float, _: float) -> str:
@@ -212,7 +216,7 @@ def _dots(
 
 
 def _with_rows(ax: "Axes", names: Sequence[Hashable]) -> "Axes":
-    ax.set_yticks(range(len(names)), [label(name) for name in names], parse_math=False, usetex=False)
+    ax.set_yticks(range(len(names)), labels(names), parse_math=False, usetex=False)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.set_xlim(left=0)
     ax.locator_params(axis="x", nbins=5)
@@ -226,7 +230,8 @@ def _legend(ax: "Axes", marks: Mapping[str, Any]) -> None:
     if not marks:
         return
     # Names are set afterwards, because Matplotlib drops those that start with _ and reads $ as mathematics.
-    columns = 3 if sum(len(label(name)) for name in marks) < 36 else 1
+    longest = max(map(len, labels(marks)))
+    columns = min(max(_LEGEND_LETTERS // (longest + 5), 1), 3)
     legend = ax.legend(
         marks.values(),
         ["name"] * len(marks),
@@ -235,6 +240,8 @@ def _legend(ax: "Axes", marks: Mapping[str, Any]) -> None:
         ncols=columns,
         frameon=False,
         borderpad=0,
+        handlelength=1.4,
+        columnspacing=1.0,
     )
-    for text, name in zip(legend.get_texts(), marks, strict=True):
-        text.set(text=label(name), parse_math=False, usetex=False)
+    for text, name in zip(legend.get_texts(), labels(marks), strict=True):
+        text.set(text=name, parse_math=False, usetex=False)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from rich.console import Console, RenderableType
 
-from logloss.core.phrases import count, label, number, p_text, percent, safe, share, span
+from logloss.core.phrases import count, label, labels, number, p_text, percent, safe, share, span
 from logloss.core.records import Finding, Record
 from logloss.render.widgets import facts, indented, stacked, table, text, titled
-from logloss.stats.groups import SHOWN, SHOWN_IN_ORDER, shown
+from logloss.stats.groups import SHOWN, SHOWN_IN_ORDER, Groups, shown
 from logloss.stats.summary import Summary
 
 if TYPE_CHECKING:
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from logloss.explanation.steps import Step
     from logloss.stats.calibration import Calibration
     from logloss.stats.comparison import Comparison, Standing
+    from logloss.stats.contrasts import Contrasts
 
-_DIFFERENCE = ("difference", "relative", "95% interval", "p-value")
+_DIFFERENCE = ("difference", "95% interval", "relative", "p-value")
 _HTML = '<pre style="font-family:Menlo,Consolas,monospace;line-height:1.3;overflow-x:auto">{code}</pre>'
 
 
@@ -79,10 +80,10 @@ def _summarized_groups(summary: Summary, has_rates: bool) -> RenderableType | No
         return None
     header = [_heading(", ".join(summary.by), len(some), len(summary.groups)), "rows", "log loss", "95% interval"]
     rows = (
-        [label(key), f"{g.rows:,}", number(g.log_loss), span(g.interval)]
+        [key, f"{g.rows:,}", number(g.log_loss), span(g.interval)]
         + ([number(g.perplexity)] if summary.sequences else [number(g.baseline, 4), percent(g.skill)])
         + [share(g.predicted), share(g.observed)] * has_rates
-        for key, g in some
+        for key, (_, g) in zip(labels(key for key, _ in some), some, strict=True)
     )
     header += ["perplexity"] if summary.sequences else ["baseline", "skill"]  # A text is no baseline for itself.
     return table([*header, *["predicted", "observed"] * has_rates], rows)
@@ -96,9 +97,9 @@ def _as_perplexity(summary: Summary) -> list[tuple[str, str]]:
 
 
 def _comparison(comparison: "Comparison") -> RenderableType:
-    role = "best" if comparison.reference is None else "reference"
+    role, names = "best" if comparison.reference is None else "reference", _names(comparison)
     models = (
-        [label(m.name), number(m.log_loss), *([role, "", "", ""] if m.name == m.against else _difference(m))]
+        [names[m.name], number(m.log_loss), *([role, "", "", ""] if m.name == m.against else _difference(m))]
         for m in comparison.models
     )
     return stacked(
@@ -115,46 +116,63 @@ def _comparison(comparison: "Comparison") -> RenderableType:
 
 def _divergences(comparison: "Comparison") -> RenderableType | None:
     rivals = [m for m in comparison.models if m.name != m.against and not math.isnan(m.divergence)]
-    rows = [[label(m.name), f"{m.divergence:.4g}", span(m.divergence_interval)] for m in rivals]
+    rows = [[_names(comparison)[m.name], f"{m.divergence:.4g}", span(m.divergence_interval)] for m in rivals]
     return table(["model", "KL divergence", "95% interval"], rows) if rows else None
 
 
 def _difference(model: "Standing") -> list[str]:
-    return [f"{model.difference:+.4g}", share(model.relative, sign="+"), span(model.interval), p_text(model.p_value)]
+    difference = "undefined" if math.isnan(model.difference) else f"{model.difference:+.4g}"
+    return [difference, span(model.interval), share(model.relative, sign="+"), p_text(model.p_value)]
+
+
+def _names(comparison: "Comparison") -> dict[Hashable, str]:
+    contrasts = _contrasts(comparison)
+    return dict(zip(contrasts.names, contrasts.labels, strict=True))
+
+
+def _contrasts(comparison: "Comparison") -> "Contrasts":
+    from logloss.stats.contrasts import contrasts_of
+
+    return contrasts_of(comparison)
 
 
 def _setbacks(comparison: "Comparison") -> RenderableType | None:
-    from logloss.stats.contrasts import contrasts_of
-
-    if not comparison.groups or not (groups := contrasts_of(comparison).setback_groups()):
+    contrasts = _contrasts(comparison)
+    if not comparison.groups or not (groups := contrasts.setback_groups()):
         return None
-    segments = map(contrasts_of(comparison).segment, groups[:SHOWN])
+    segments = map(contrasts.segment, groups[:SHOWN])
     rows = [(own.key, own.rows, each.standing) for own in segments for each in own.contrasts if each.is_setback]
-    title = f"{'Better' if comparison.reference is None else 'Worse'} than {label(comparison.models[0].against)}"
-    return _by_group(f"{title}, beyond noise", rows, _heading(label(comparison.by), SHOWN, len(groups)))
+    title = f"{contrasts.setback_call.word.title()} than {contrasts.labels[contrasts.anchor]}, beyond noise"
+    return _by_group(title, rows, _heading(label(comparison.by), SHOWN, len(groups)), _names(comparison))
 
 
 def _compared_groups(comparison: "Comparison") -> RenderableType | None:
-    if not (some := shown(comparison.groups, SHOWN_IN_ORDER // (len(comparison.models) - 1))):
+    if not isinstance(groups := comparison.groups, Groups):
         return None
-    places = {model.name: place for place, model in enumerate(comparison.models)}
-    rows = [
-        (key, group.rows, model)
-        for key, group in some
-        for model in sorted(group.models, key=lambda model: places[model.name])
-        if model.name != model.against
-    ]
-    heading = _heading(label(comparison.by), len(some), len(comparison.groups))
-    return _by_group(f"By group, against {label(comparison.models[0].against)}", rows, heading)
+    contrasts = _contrasts(comparison)
+    if not (some := contrasts.shown_groups(groups, SHOWN_IN_ORDER // len(contrasts.rivals))):
+        return text(f"In even the worst of the {len(groups):,} groups, {contrasts.no_setback_in_words}.")
+    rows = [(own.key, own.rows, each.standing) for own in map(contrasts.segment, some) for each in own.contrasts]
+    heading = _heading(label(comparison.by), len(some), len(groups))
+    return _by_group(f"By group, against {contrasts.labels[contrasts.anchor]}", rows, heading, _names(comparison))
 
 
-def _by_group(title: str, rows: Sequence[tuple[Hashable, int, "Standing"]], heading: str) -> RenderableType:
-    cells = ([label(key), label(model.name), f"{size:,}", *_difference(model)] for key, size, model in rows)
+def _by_group(
+    title: str, rows: Sequence[tuple[Hashable, int, "Standing"]], heading: str, names: Mapping[Hashable, str]
+) -> RenderableType:
+    keyed = zip(labels(key for key, _, _ in rows), rows, strict=True)
+    cells = ([key, names[model.name], f"{size:,}", *_difference(model)] for key, (_, size, model) in keyed)
     return titled(title, table([heading, "model", "rows", *_DIFFERENCE], cells, left=2))
 
 
 def spell_scope(comparison: "Comparison") -> str:
     """Which rows were compared, and what the p-values allow for."""
+    from logloss.stats.verdicts import only_combinations
+
+    return " ".join([_rows_and_adjustment(comparison), *only_combinations(comparison.by)])
+
+
+def _rows_and_adjustment(comparison: "Comparison") -> str:
     scope = count(comparison.rows, "row")
     scope += f" in {count(comparison.clusters, 'cluster')}" if comparison.clusters else ""
     scope += f"; {count(comparison.dropped, 'row')} with missing values dropped" if comparison.dropped else ""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from logloss.core.errors import Fix, InputError, Option, choose_one
-from logloss.core.phrases import label
+from logloss.core.phrases import labels
 from logloss.core.records import Finding
 from logloss.core.spec import Spec
 from logloss.data.blocks import Array, Blocks
@@ -102,17 +102,19 @@ class Comparing(Accumulator):
         return Compared(summaries, self._comparison(spec.models, summaries, totals[0]) if len(totals) > 1 else None)
 
     def _comparison(self, names: tuple[Hashable, ...], summaries: Sequence[Summary], total: Total) -> Comparison:
-        sums, by_rows = self._each.sums, total.divides_by_rows
-        whole = differences_of(sums, self._pairs, by_rows, grouped=False)
-        grouped = differences_of(sums, self._pairs, by_rows, grouped=True) if sums[0].by else None
+        sums, by_rows, for_margins = self._each.sums, total.divides_by_rows, self._reference is not None
+        whole = differences_of(sums, self._pairs, by_rows, grouped=False, for_margins=for_margins)
+        grouped = None
+        if sums[0].by:
+            grouped = differences_of(sums, self._pairs, by_rows, grouped=True, for_margins=for_margins)
         if self._divergences:
             whole = dataclasses.replace(whole, divergences=self._divergences.result(sums[0], whole.keys))
             if grouped:
                 grouped = dataclasses.replace(grouped, divergences=self._divergences.result(sums[0], grouped.keys))
-        clip_note = _clip_note(names, whole.loss[:, 0], self._pairs.clip_effects / total.divisor)
+        clip_note = _clip_note(labels(names), whole.loss[:, 0], self._pairs.clip_effects / total.divisor)
         caveats = ("But the clip decides the winner.",) if clip_note else ()
         contrasts = Contrasts(names, self._reference, whole, grouped, sums[0].by, caveats)
-        notes = (*filter(None, [clip_note, _rescale_note(contrasts)]), *_notes_on_models(names, summaries))
+        notes = (*filter(None, [clip_note, _rescale_note(contrasts)]), *_notes_on_models(labels(names), summaries))
         return contrasts.comparison(notes)
 
 
@@ -133,11 +135,11 @@ def _with_shared_cells(block: Block) -> Block:
 
 
 @np.errstate(invalid="ignore")
-def _clip_note(names: Sequence[Hashable], losses: Array, effects: Array) -> Finding | None:
+def _clip_note(names: Sequence[str], losses: Array, effects: Array) -> Finding | None:
     best = losses.argmin()
     for eps, other in zip(OTHER_CLIPS, losses + effects, strict=True):
         if other.min() < other[best] * (1 - ROUNDING):
-            order = ", ".join(label(names[model]) for model in np.argsort(other, kind="stable"))
+            order = ", ".join(names[model] for model in np.argsort(other, kind="stable"))
             return Finding(
                 "clip_decides",
                 f"Clipping decides the winner: with a clip of {eps:.1g}, the ranking is {order}. A few rows whose true "
@@ -154,9 +156,7 @@ def _rescale_note(contrasts: Contrasts) -> Finding | None:
             difference = found.between(model, contrasts.anchor)
             if (difference.call_as_given != difference.call_rescaled).any():
                 effects = contrasts.whole.rescale_effect[:, 0].tolist()
-                moves = [
-                    f"{label(contrasts.names[own])} by {effects[own]:+.3g}" for own in sorted((model, contrasts.anchor))
-                ]
+                moves = [f"{contrasts.labels[own]} by {effects[own]:+.3g}" for own in sorted((model, contrasts.anchor))]
                 return Finding(
                     "rescaling_decides",
                     "The rows do not sum to 1, and that decides a difference"
@@ -167,8 +167,8 @@ def _rescale_note(contrasts: Contrasts) -> Finding | None:
     return None
 
 
-def _notes_on_models(names: Sequence[Hashable], summaries: Sequence[Summary]) -> Iterator[Finding]:
-    named = list(zip(map(label, names), summaries, strict=True))
+def _notes_on_models(names: Sequence[str], summaries: Sequence[Summary]) -> Iterator[Finding]:
+    named = list(zip(names, summaries, strict=True))
     for name, summary in named:
         yield from (dataclasses.replace(n, message=f"{name}: {n.message}") for n in summary.notes if n.code in _UNFAIR)
     yield from (note for note in summaries[0].notes if note.code == "whole_weights")

@@ -8,23 +8,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from logloss.core.phrases import labels
 from logloss.core.records import Finding
 from logloss.data.blocks import Array
 from logloss.stats import verdicts
 from logloss.stats.comparison import Comparison, Regression, Standing
-from logloss.stats.differences import Difference, Differences, relative
+from logloss.stats.differences import Call, Difference, Differences, relative
 from logloss.stats.frames import Fields, plain_fields
 from logloss.stats.groups import Groups, keys_at
 from logloss.stats.margins import Margin
 
 
 class Contrast(NamedTuple):
-    """A rival against the anchor. The call is 1 if it is worse beyond noise, -1 if better, and otherwise 0."""
+    """A rival against the anchor."""
 
     standing: Standing
-    call: int
+    call: Call
     is_setback: bool
     relative_interval: tuple[float, float]
+
+    @property
+    def word(self) -> str:
+        return "beats best" if self.is_setback and self.call is Call.BETTER else self.call.word
 
 
 class Segment(NamedTuple):
@@ -66,8 +71,30 @@ class Contrasts:
         return [model for model in _ranking(self.whole, 0) if model != self.anchor]
 
     @property
-    def setback_call(self) -> int:
-        return -1 if self.reference is None else 1
+    def setback_call(self) -> Call:
+        return Call.BETTER if self.reference is None else Call.WORSE
+
+    @functools.cached_property
+    def labels(self) -> list[str]:
+        """The names as they are shown."""
+        return labels(self.names)
+
+    @property
+    def setback_in_words(self) -> str:
+        return self._claim("a model", self.setback_call)
+
+    @property
+    def no_setback_in_words(self) -> str:
+        return self._claim("every other model", Call(-self.setback_call))
+
+    def _claim(self, several: str, call: Call) -> str:
+        rival = self.labels[self.rivals[0]] if len(self.rivals) == 1 else several
+        return f"{rival} is {call.word} than {self.labels[self.anchor]} beyond noise"
+
+    def worse_and_better(self, rivals: Sequence[int]) -> tuple[list[str], list[str]]:
+        """The labels of the two sides where these rivals are setbacks."""
+        theirs, anchors = [self.labels[model] for model in rivals], [self.labels[self.anchor]]
+        return (theirs, anchors) if self.setback_call is Call.WORSE else (anchors, theirs)
 
     def place(self, group: int | None) -> tuple[Differences, int]:
         """Where the figures of a group are, or for None those of the whole."""
@@ -124,9 +151,12 @@ class Contrasts:
             return ["Every model's loss is infinite, so none can be ranked."]
         ranking, base = _ranking(found, at), found.loss[self.anchor, at]
         differences = {model: found.between(model, self.anchor, at) for model in ranking if model != self.anchor}
-        rivals = [verdicts.Rival(self.names[m], own, float(relative(own.mean, base))) for m, own in differences.items()]
+        rivals = [
+            verdicts.Rival(self.labels[m], own, float(relative(own.mean, base))) for m, own in differences.items()
+        ]
         is_best = self.reference is None and ranking[0] == self.anchor
-        return (verdicts.against_best if is_best else verdicts.against_reference)(self.names[self.anchor], rivals)
+        against = verdicts.against_best if is_best else verdicts.against_reference
+        return against(self.labels[self.anchor], rivals, int(found.clusters[at]))
 
     def warnings(self) -> list[str]:
         """The sentence on setbacks in groups, other than those of a rival that is one overall; and the caveats."""
@@ -134,7 +164,7 @@ class Contrasts:
         news = {model: groups for model, groups in self._setbacks.items() if calls[model] != self.setback_call}
         if self.grouped is None or not news:
             return [*self.caveats]
-        worse, than = ([self.names[model] for model in news], [self.names[self.anchor]])[:: self.setback_call]
+        worse, than = self.worse_and_better(list(news))
         keys = keys_at(self.grouped.keys, self._worst_first(list(news.values())))
         return [verdicts.in_groups(worse, than, self.by, keys, len(self.grouped.rows)), *self.caveats]
 
@@ -150,9 +180,30 @@ class Contrasts:
         """The groups that have a setback, worst first."""
         return self._worst_first(list(self._setbacks.values())).tolist() if self._setbacks else []
 
-    def setbacks_of_leader(self) -> int:
-        """In how many groups the best rival is worse than the reference or, without one, the best model is beaten."""
-        return len(self.setback_groups() if self.reference is None else self._setbacks.get(self.rivals[0], ()))
+    def setbacks_of_leader(self) -> tuple[int, str, str]:
+        """In how many groups the best rival is worse than the reference or, without one, the best model is beaten.
+
+        That count is followed by the worse model and the better.
+        """
+        rivals = self.rivals if self.reference is None else self.rivals[:1]
+        groups = self.setback_groups() if self.reference is None else self._setbacks.get(rivals[0], ())
+        worse, better = self.worse_and_better(rivals)
+        return len(groups), worse[0], better[0] if len(better) == 1 else "another"
+
+    def shown_groups(self, groups: "Groups[Comparison]", most_in_order: int) -> list[int]:
+        """All that there is room for. A list of only the worst has none that is clearly fine for every rival."""
+        assert self.grouped is not None
+        if len(some := groups.shown_numbers(most_in_order)) < len(groups):
+            calls = np.array([self.grouped.between(model, self.anchor, some).call for model in self.rivals])
+            some = some[(calls != -self.setback_call).any(axis=0)]
+        return list(map(int, some))
+
+    def untested_groups(self) -> int:
+        """In how many groups some rival has neither a test nor a call."""
+        if self.grouped is None:
+            return 0
+        each = [self.grouped.between(model, self.anchor) for model in self.rivals]
+        return int(np.any([np.isnan(own.p_value) & (own.call == Call.UNCLEAR) for own in each], axis=0).sum())
 
     def _worst_first(self, groups: Sequence[Array]) -> Array:
         distinct = np.unique(np.concatenate(groups))
@@ -166,7 +217,7 @@ class Contrasts:
     @functools.cached_property
     def badness(self) -> Array:
         """Groups with a setback rank first, by size. The rest go by their intervals, so that tiny ones do not lead."""
-        badness = np.arctan(self._leaning(lambda own: own.low if self.setback_call > 0 else own.high))
+        badness = np.arctan(self._leaning(lambda own: own.low if self.setback_call is Call.WORSE else own.high))
         for groups in self._setbacks.values():
             badness[groups] = np.pi + np.arctan(self.sizes[groups])
         return badness
@@ -182,9 +233,10 @@ class Contrasts:
         found, at = self.place(group)
         contrasts = []
         for model in self.rivals:
-            standing, call = self._standing(found, at, model, self.anchor), found.between(model, self.anchor, at).call
+            standing = self._standing(found, at, model, self.anchor)
+            call = Call(int(found.between(model, self.anchor, at).call))
             low, high = relative(np.array(standing.interval), found.loss[self.anchor, at]).tolist()
-            contrasts.append(Contrast(standing, int(call), bool(call == self.setback_call), (low, high)))
+            contrasts.append(Contrast(standing, call, call is self.setback_call, (low, high)))
         return Segment(
             keys_at(found.keys, slice(at, at + 1))[0] if found.keys else None, int(found.rows[at]), contrasts
         )
@@ -194,7 +246,7 @@ class Contrasts:
         regressions = []
         for found in filter(None, (self.whole if only is None else None, self.grouped)):
             base, overall = found.loss[self.anchor], found is self.whole
-            for model, at, mean, p in found.worse_than(self.anchor, margin.on(base)):
+            for model, at, mean, p in found.worse_than(self.anchor, margin):
                 if only in (None, at):
                     key = None if overall else keys_at(found.keys, slice(at, at + 1))[0]
                     share, rows = float(relative(mean, base[at])), int(found.rows[at])

@@ -25,13 +25,17 @@ class Spread(NamedTuple):
     units: Array  # how many independent rows or clusters the data is worth
     skew_is_noisy: bool = False  # as it is for clusters and differences, unlike the losses of rows
 
-    def part(self, groups: slice) -> "Spread":
+    def part(self, groups: slice | Array) -> "Spread":
         return Spread(
             self.stderr[groups], self.skew[groups], self.freedom[groups], self.units[groups], self.skew_is_noisy
         )
 
     def scaled(self, factor: Array | float) -> "Spread":
         return self._replace(stderr=self.stderr * factor)
+
+    def signed(self, sign: Array) -> "Spread":
+        """That of the mean times 1 or -1."""
+        return self._replace(skew=self.skew * sign)
 
 
 def spread_of_rows(m: Sequence[Array]) -> Spread:
@@ -96,6 +100,18 @@ def allow_for_rare_rows(spread: Spread, m: Sequence[Array], gaps: Array, varianc
     implied, events = np.sqrt(variance / m[ROWS] / units), gaps**2 / variance * units / m[ROWS]
     missing = (_MOST_REACH * spread.stderr < implied) & ((events < FEW_EVENTS) | (spread.stderr == 0))
     return spread._replace(stderr=np.where(missing, implied, spread.stderr), skew=np.where(missing, 0.0, spread.skew))
+
+
+def spread_less_share(difference: Spread, seen_stderr: Array, new: Spread, old: Spread, share: float) -> Spread:
+    """The spread of new - (1 + share) x old, from those of new - old, of new and of old.
+
+    The variance is exact. For the skew, what the old loss does not explain of the difference is taken as independent.
+    """
+    covariance = (new.stderr**2 - old.stderr**2 - seen_stderr**2) / 2
+    stderr = np.sqrt(np.maximum(difference.stderr**2 + share * (share * old.stderr**2 - 2 * covariance), 0.0))
+    slope = np.where(old.stderr > 0, covariance / old.stderr**2, 0.0)
+    third = difference.skew * difference.stderr**3 + ((slope - share) ** 3 - slope**3) * old.skew * old.stderr**3
+    return difference._replace(stderr=stderr, skew=np.where(stderr > 0, third / stderr**3, 0.0).clip(-1, 1))
 
 
 def interval(mean: Array, spread: Spread) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from logloss.stats.differences import relative
 from logloss.stats.groups import Groups, is_date
 
 _LEAST_DATES, _MOST_DATES = 3, 10_000  # A year of hours is drawn.
+_YEARS = range(1000, 9000)  # Other dates stand for "always" or "never", and would leave no room for the real ones.
 
 
 class Trend(NamedTuple):
@@ -49,20 +50,23 @@ def trends_of_differences(groups: Groups[Any], contrasts: Contrasts) -> dict[Has
 
 
 def _dates(groups: Groups[Any]) -> Array | None:
-    """The keys in their order as times in UTC, if there is one key and it is a date. A missing one is NaT."""
+    """The keys in their order as times in UTC, if there is one key and it is a date. One that is no time is NaT."""
     if len(groups.key_columns) > 1 or not _LEAST_DATES <= len(groups) <= _MOST_DATES:
         return None
     keys = as_objects(groups.key_columns[0][groups.order])
     if not all(key is None or is_date(key) for key in keys):
         return None
     try:
-        return np.array([None if key is None else _in_utc(str(key)) for key in keys], "datetime64[us]")
+        dates = np.array([None if key is None else _in_utc(str(key)) for key in keys], "datetime64[us]")
     except ValueError:  # The text only looks like a date.
         return None
+    return dates if np.count_nonzero(~np.isnat(dates)) >= _LEAST_DATES else None
 
 
-def _in_utc(text: str) -> datetime.datetime:
+def _in_utc(text: str) -> datetime.datetime | None:
     time = datetime.datetime.fromisoformat(text + "-01" * (text.count("-") == 1))
+    if time.year not in _YEARS:
+        return None
     return time.astimezone(datetime.UTC).replace(tzinfo=None) if time.tzinfo else time
 
 

@@ -4,8 +4,9 @@ import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from logloss.core.phrases import label, share
-from logloss.stats.differences import LEVEL, ROUNDING, Difference
+from logloss.core.phrases import count, label, labels, share
+from logloss.stats.differences import LEVEL, ROUNDING, Call, Difference
+from logloss.stats.intervals import LEAST_CLUSTERS
 
 _MOST_NAMES = 3
 
@@ -18,12 +19,14 @@ class Rival(NamedTuple):
     relative: float
 
 
-def against_best(best: Hashable, rivals: Sequence[Rival]) -> list[str]:
+def against_best(best: Hashable, rivals: Sequence[Rival], clusters: int) -> list[str]:
     """The sentences on a ranking. The rivals come best first."""
     name = label(best)
-    beaten, close = _called(rivals, 1), _called(rivals, 0)
+    beaten, close = _called(rivals, Call.WORSE), _called(rivals, Call.UNCLEAR)
     if close:
-        sentences = [f"It is too close to call: {_why_close(best, close, leads=True)}."]
+        sentences = [
+            _untested(best, close, clusters) or f"It is too close to call: {_why_close(best, close, leads=True)}."
+        ]
         return [*sentences, f"{name} is better than {_names(beaten)}."] if beaten else sentences
     gap = _gap(beaten[0])
     if len(beaten) == 1:
@@ -32,20 +35,21 @@ def against_best(best: Hashable, rivals: Sequence[Rival]) -> list[str]:
     return [*sentences, f"The nearest, {_names(beaten[:1])}, has a log loss {gap}."] if gap else sentences
 
 
-def against_reference(reference: Hashable, rivals: Sequence[Rival]) -> list[str]:
+def against_reference(reference: Hashable, rivals: Sequence[Rival], clusters: int) -> list[str]:
     """The sentences on models that are each set against one. The rivals come best first."""
     name, sentences = label(reference), []
-    for call, word in ((-1, "better"), (1, "worse")):
+    for call in (Call.BETTER, Call.WORSE):
         if len(called := _called(rivals, call)) == 1:
             gap = _gap(called[0])
-            sentences.append(f"{_names(called)} is {word} than {name}{gap and f': its log loss is {gap}'}.")
+            sentences.append(f"{_names(called)} is {call.word} than {name}{gap and f': its log loss is {gap}'}.")
         elif called:
-            sentences.append(f"{_names(called)} are {word} than {name}.")
-            if call < 0 and (gap := _gap(called[0])):
+            sentences.append(f"{_names(called)} are {call.word} than {name}.")
+            if call is Call.BETTER and (gap := _gap(called[0])):
                 sentences.append(f"The log loss of {_names(called[:1])}, the lowest, is {gap}.")
-    if close := _called(rivals, 0):
+    if close := _called(rivals, Call.UNCLEAR):
         lead = "The rest is" if sentences else "It is"
-        sentences.append(f"{lead} too close to call: {_why_close(reference, close, leads=False)}.")
+        why = _why_close(reference, close, leads=False)
+        sentences.append(_untested(reference, close, clusters) or f"{lead} too close to call: {why}.")
     return sentences
 
 
@@ -57,14 +61,19 @@ def in_groups(
         where = f"where {label(tuple(by))} is {label(keys[0])}"
     else:
         more = f" and {len(keys) - _MOST_NAMES:,} more" * (len(keys) > _MOST_NAMES)
-        listed = ("; " if len(by) > 1 else ", ").join(map(label, keys[:_MOST_NAMES]))
+        listed = ("; " if len(by) > 1 else ", ").join(labels(keys[:_MOST_NAMES]))
         where = f"in {len(keys):,} of the {groups:,} groups by {label(tuple(by))}: {listed}{more}"
     return f"But {joined(worse, 'or')} is worse than {joined(than, 'or')} {where}."
 
 
+def only_combinations(by: Sequence[str]) -> list[str]:
+    """The sentence on what several keys leave untested, if there are several."""
+    return [f"Only the combinations of {joined(by)} are tested. A key alone may show more."] if len(by) > 1 else []
+
+
 def joined(names: Sequence[Hashable], word: str = "and") -> str:
     """A few names, or the first few and how many more there are."""
-    texts = list(map(label, names))
+    texts = labels(names)
     if len(texts) > _MOST_NAMES + 1:
         texts[_MOST_NAMES:] = [f"{len(texts) - _MOST_NAMES} others"]
     *most, last = texts
@@ -75,15 +84,23 @@ def _names(rivals: Sequence[Rival]) -> str:
     return joined([rival.name for rival in rivals])
 
 
-def _called(rivals: Sequence[Rival], call: int) -> list[Rival]:
+def _called(rivals: Sequence[Rival], call: Call) -> list[Rival]:
     return [rival for rival in rivals if rival.difference.call == call]
 
 
 def _gap(rival: Rival) -> str:
     """The size of a difference, which is an estimate. An infinite one has none."""
-    if not math.isfinite(rival.relative):
+    if not (math.isfinite(rival.relative) and math.isfinite(rival.difference.mean)):
         return ""
     return f"about {share(abs(rival.relative), 2)} {'higher' if rival.relative > 0 else 'lower'}"
+
+
+def _untested(anchor: Hashable, close: Sequence[Rival], clusters: int) -> str:
+    """The sentence on rivals that are left uncalled only for want of clusters, however wide the gap."""
+    if not (0 < clusters < LEAST_CLUSTERS and all(math.isnan(rival.difference.p_value) for rival in close)):
+        return ""
+    needs = f"that takes {LEAST_CLUSTERS} clusters, and the rows are in {count(clusters, 'cluster')}"
+    return f"{_names(close)} cannot be tested against {label(anchor)}: {needs}."
 
 
 def _why_close(anchor: Hashable, close: Sequence[Rival], leads: bool) -> str:
