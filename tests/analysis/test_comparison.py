@@ -55,7 +55,7 @@ def test_too_little_data_gives_no_interval(rows, options):
     assert np.isnan(evaluate(truth, proba, **options).interval).all()
     comparison = compare(truth, {"a": proba, "b": proba / 2}, **options)
     assert math.isnan(comparison.models[1].p_value)
-    assert "too close to call" in comparison.verdict
+    assert ("takes 5 clusters" if "cluster" in options else "too close to call") in comparison.verdict
 
 
 def test_identical_losses_give_no_interval():

@@ -74,7 +74,7 @@ def test_csv_keeps_text_as_text(command, tmp_path, capsys):
     output, messages = capsys.readouterr()
     rows = list(csv.DictReader(io.StringIO(output)))
     assert {row["'+site"] for row in rows} == {"'=1+1", "'@x", 'a,"b"', "-3"}
-    assert {row.get("model", "new") for row in rows} <= {"'=old", "new"}
+    assert {row["model"] for row in rows} == ({"'=old", "new"} if command[0] == "compare" else {"p"})
     assert float(rows[0]["log_loss"]) == close(evaluate(TRUTH[3::4], PROBA[3::4]).log_loss, rel=1e-14)
     assert ("nan" in output.lower(), "--count" in messages) == (False, True)
     assert run([*arguments, "--json"]) == 2

@@ -198,7 +198,7 @@ def test_the_baselines_test_is_that_of_a_comparison(extra):
         ({"y": [1, 0, 1], "p": [0.9, 0.2, 0.6]}, {}, "cannot be tested against the baseline", "cannot be told"),
         ({"logprob": [-0.5, -2.0] * 10}, {"loglik": "logprob"}, "checked for clipped rows.", "for miscalibration"),
         ({"c": [1, 2, 3, 4] * 100}, {"cluster": "c"}, "checked for swapped columns", "for miscalibration"),
-        ({"w": [0, 0.5] * 200}, {"weight": "w"}, "checked for miscalibration", "on a random"),
+        ({"w": [0, 0.5] * 200}, {"weight": "w"}, "isotonic regression (CORP).", "on a random"),
         (
             {"d": ["0001-01-01", "2024-01-01", "2024-01-02", "2024-01-03", "9999-12-31"] * 80},
             {"by": "d"},
