@@ -41,7 +41,8 @@ class AgainstBaseline(Accumulator):
     def update(self, block: Block) -> None:
         model, clusters, weights = block.models[0], block.batch.cluster, block.weights
         losses = block.scores[0].losses
-        self._applies &= model.has_labels and block.batch.has_truth and block.lengths is None and not clusters.own
+        self._applies &= model.has_labels and block.batch.has_truth and block.lengths is None
+        self._applies &= not clusters.per_batch
         self._applies &= weights is None or not (weights[losses == losses] < 0).any()
         if self._applies:
             if self._grouping is None:
