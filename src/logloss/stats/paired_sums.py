@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from logloss import backends
 from logloss.backends.interface import InvalidRow
 from logloss.data.blocks import Array
 from logloss.data.predictions import Predictions
@@ -61,22 +62,23 @@ class PairedSums:
         self.soft = self.soft or (not first.has_labels and first.part(block.rows).has_soft_truth())
         for pair in self.moments:
             ours, theirs = (block.scores[model].losses for model in pair)
-            differences = ours - theirs
+            if self.soft or pair in eventful:
+                differences = ours - theirs
+            else:  # A multilabel row is a mean over its outcomes.
+                scale = 1 / first.width if first.form == "multilabel" else 1.0
+                differences, gaps, swings = backends.current().pair(ours, theirs, scale)
+                if self._add_swings(block, pair, gaps, swings):
+                    eventful |= {pair}
             self.moments[pair].add_moments(groups, block, differences)
             if clusters := block.groupings.clusters:
                 self.clusters[pair].add_totals(clusters, block, differences)
-            if not self.soft and pair not in eventful:
-                is_eventful = self._add_swings(block, pair, np.abs(differences, out=differences))
-                eventful = eventful | {pair} if is_eventful else eventful
         for model in range(len(block.models)):
             self._add_clip_effects(block, model)
             self._add_rescale_effects(block, model)
         return eventful
 
-    def _add_swings(self, block: Block, pair: Pair, gaps: Array) -> bool:
+    def _add_swings(self, block: Block, pair: Pair, gaps: Array, swings: Array) -> bool:
         """Returns whether the block makes the pair eventful."""
-        first, (ours, theirs) = block.models[0], (block.scores[model].losses for model in pair)
-        swings = _swings(gaps, ours + theirs, first.width if first.form == "multilabel" else 1)
         if block.weights is not None:
             gaps *= (block.weights != 0) * (1 if block.counts is None else block.counts)
         is_plain = block.weights is block.lengths is None and not (block.groupings.clusters or block.batch.by.columns)
@@ -115,19 +117,6 @@ class PairedSums:
             self.clip_effects + other.clip_effects,
             self.soft or other.soft,
         )
-
-
-def _swings(gaps: Array, both_losses: Array, outcomes: int) -> Array:
-    """How far apart two equally good models' losses would be, had the outcome gone the other way.
-
-    If the outcome has the chance q and the gaps cancel on average, that is gap * q / (1 - q), and the row's variance
-    is the product of the two gaps. We take q = exp(-m) for the mean loss m, and 1 / q - 1 to second order in m.
-    """
-    odds = both_losses + 4.0
-    odds *= both_losses
-    swings: Array = np.divide(gaps, odds, out=odds)
-    swings *= 8 / outcomes  # A multilabel row is a mean over so many outcomes.
-    return swings
 
 
 def _losses(predictions: Predictions, rows: slice) -> Array:
