@@ -262,7 +262,9 @@ def test_unused_columns_do_no_harm(tmp_path):
     frame = pl.DataFrame(DATA | odd).with_columns(big=pl.lit(1, pl.Int128))
     frame.write_parquet(tmp_path / "p.parquet")
     objects = DATA | odd | {"object": [object(), 1, "a"], "complex": np.ones(3, complex), "long": [2**70] * 3}
-    twice = pa.table([*DATA.values(), [5, 6, 7], [uuid.UUID(int=7)] * 3], ["label", "prob", "x", "x"])
+    twice = pa.table(
+        [*DATA.values(), [5, 6, 7], pa.array([uuid.UUID(int=7).bytes] * 3, pa.uuid())], ["label", "prob", "x", "x"]
+    )
     for source in (frame, tmp_path / "p.parquet", objects, pd.DataFrame(objects), twice):
         assert loss(source) == RIGHT
 

@@ -12,7 +12,7 @@ class GroupedCommand(TyperCommand):
         groups: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
         for parameter in self.get_params(ctx):
             if parameter.param_type_name == "argument":
-                groups["Arguments"].append((str(parameter.metavar), getattr(parameter, "help", "")))
+                groups["Arguments"].append((str(parameter.metavar), getattr(parameter, "help", None) or ""))
             elif record := parameter.get_help_record(ctx):
                 groups.setdefault(getattr(parameter, "rich_help_panel", None) or "Options", []).append(record)
         for title, records in groups.items():

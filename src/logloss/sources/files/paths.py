@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 
 from logloss.core.errors import Fix, InputError
 from logloss.sources.files.addresses import is_postgres, is_web, redacted, scheme_of
@@ -135,7 +136,7 @@ def _check_folders(paths: Iterable[str]) -> None:
             raise InputError(problem, _OPEN_WITH_ITS_LIBRARY[kind].format(redacted(folder)), place=redacted(folder))
     for folder, names in listed.items():
         awaited = {name.replace("_started_", "_committed_") for name in names if name.startswith("_started_")}
-        if "_temporary" in names or not awaited.issubset(names):
+        if "_temporary" in (*names, *PurePath(folder).parts) or not awaited.issubset(names):
             problem = f"The job that writes {redacted(folder)} has not finished, so rows may be missing."
             raise InputError(problem, "Wait for it, or run it again.")
 

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import decimal
 import json
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -66,8 +67,13 @@ def as_keys(texts: pa.Array) -> pa.Array:
     """Each text in the one spelling of its value. Numbers stay text, so long ids and leading zeros survive."""
     if to_mask(pc.ascii_is_decimal(texts)).all():  # Most ids are digits, and patterns take longer than reading them.
         return texts
-    texts = rewritten(texts, ~matches(texts, _TRIM_ASCII), lambda some: pc.utf8_normalize(trimmed(some), "NFC"))
+    texts = rewritten(texts, ~matches(texts, _TRIM_ASCII), _composed)
     return rewritten(texts, matches(texts, f"{_WHOLE}|{_ROUND}|{_BOOLEAN}|{_TIME}"), _respelt)
+
+
+def _composed(texts: pa.Array) -> pa.Array:
+    """Trimmed, and in Unicode's composed form. Arrow 21's own function for that decomposes."""
+    return from_texts([text and unicodedata.normalize("NFC", text) for text in trimmed(texts).to_pylist()])
 
 
 def _respelt(texts: pa.Array) -> pa.Array:
