@@ -20,7 +20,8 @@ lint: .venv/with-lint,test
 bench: .venv/with-test,peers,dask,spark
 	$(BIN)/python -m bench $(ARGS)
 
+# Little of what is installed is ever imported, so it is not compiled ahead.
 .venv/with-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
 	touch $@
