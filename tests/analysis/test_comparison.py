@@ -196,3 +196,9 @@ def test_models_whose_indexes_disagree():
     proba = pd.Series([0.9, 0.2, 0.6], ["a", "b", "c"])
     with pytest.raises(InputError, match="another order"):
         compare([1, 0, 1], {"a": proba, "b": proba[::-1]})
+
+
+def test_too_many_pairs_and_clusters():
+    truth, proba = sound(60_000)
+    with pytest.raises(InputError, match="reference="):
+        compare(truth, dict.fromkeys(range(50), proba), cluster=np.arange(len(truth)))

@@ -144,7 +144,7 @@ def as_flags(fix: str) -> str:
 
 def _as_flag(option: Option) -> str:
     flag = _FLAGS.get(option.name, "--" + option.name.replace("_", "-"))
-    if option.value is ... or (option.name in _SHARED and _SHARED[option.name][1] is bool):
+    if option.value is ... or (option.value is True and option.name not in ("pos_label", "ignore")):
         return flag
     texts = list(map(str, option.value)) if isinstance(option.value, list) else [str(option.value)]
     texts = texts if any("," in text for text in texts) else [",".join(texts)]

@@ -10,6 +10,7 @@ from logloss.data.blocks import Array
 
 _MOST_MARGIN = 0.35  # A bookmaker's implied probabilities sum to at most this much more than 1.
 _ROUNDING = 0.02
+NEXT_TO_NOTHING = 1e-9  # Rows of GPT-2's logits, which are all negative, would sum to less than this.
 _NEAR = 0.25  # A linear model's predictions of 0 and 1 seldom stray further.
 
 _LOGITS = Fix("If they are logits, pass {logits=True}.")
@@ -72,7 +73,7 @@ def _of_rows(rows: Array, known: Array) -> str:
                 return Fix("{}, and pass {log_proba=True}.", advice)
     if known.min() < 0:
         sums = np.exp(rows).sum(axis=1)
-        if (sums > 1 + _ROUNDING).any():
+        if (sums > 1 + _ROUNDING).any() or sums.max() < NEXT_TO_NOTHING:
             return _LOGITS
         # Softmax would share out what is missing from a row, such as all but an API's likeliest tokens.
         certain = np.allclose(sums, 1, atol=_ROUNDING)

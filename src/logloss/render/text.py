@@ -78,7 +78,8 @@ def _summary(summary: Summary) -> RenderableType:
 def _summarized_groups(summary: Summary, has_rates: bool) -> RenderableType | None:
     if not (some := shown(summary.groups)):
         return None
-    header = [_heading(", ".join(summary.by), len(some), len(summary.groups)), "rows", "log loss", "95% interval"]
+    name = ", ".join(summary.by)
+    header = [name, "rows", "log loss", "95% interval"]
     rows = (
         [key, f"{g.rows:,}", number(g.log_loss), span(g.interval)]
         + ([number(g.perplexity)] if summary.sequences else [number(g.baseline, 4), percent(g.skill)])
@@ -86,7 +87,13 @@ def _summarized_groups(summary: Summary, has_rates: bool) -> RenderableType | No
         for key, (_, g) in zip(labels(key for key, _ in some), some, strict=True)
     )
     header += ["perplexity"] if summary.sequences else ["baseline", "skill"]  # A text is no baseline for itself.
-    return table([*header, *["predicted", "observed"] * has_rates], rows)
+    grid = table([*header, *["predicted", "observed"] * has_rates], rows)
+    # In the header, these words would make the table too wide for 80 columns.
+    return (
+        titled(_heading(f"By {name}", len(some), len(summary.groups)), grid)
+        if len(some) < len(summary.groups)
+        else grid
+    )
 
 
 def _as_perplexity(summary: Summary) -> list[tuple[str, str]]:

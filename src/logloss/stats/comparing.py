@@ -171,6 +171,6 @@ def _notes_on_models(names: Sequence[str], summaries: Sequence[Summary]) -> Iter
     named = list(zip(names, summaries, strict=True))
     for name, summary in named:
         yield from (dataclasses.replace(n, message=f"{name}: {n.message}") for n in summary.notes if n.code in _UNFAIR)
-    yield from (note for note in summaries[0].notes if note.code == "whole_weights")
+    yield from (note for note in summaries[0].notes if note.code in ("whole_weights", "padding"))
     if counts := [f"{summary.clipped:,} for {name}" for name, summary in named if summary.clipped]:
         yield Finding("clipped", f"Rows in which the true class's probability was clipped: {', '.join(counts)}.")

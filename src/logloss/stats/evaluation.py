@@ -9,6 +9,7 @@ from typing import Self
 from logloss import backends
 from logloss.core.classes import Classes
 from logloss.core.errors import Fix, InputError
+from logloss.core.records import Finding
 from logloss.core.spec import Spec
 from logloss.scoring.accumulator import Accumulator, Block
 from logloss.scoring.total import Total
@@ -16,6 +17,7 @@ from logloss.stats.figures import figures_of
 from logloss.stats.findings import findings_in_rows, findings_in_sums
 from logloss.stats.groups import Groups
 from logloss.stats.loss_sums import LossSums
+from logloss.stats.padding import scored_padding
 from logloss.stats.sample import Sample
 from logloss.stats.shifts import NO_STEPS, Steps
 from logloss.stats.summary import Summary, summary_at, summary_fields
@@ -32,6 +34,7 @@ class Evaluation(Accumulator):
         self.sums = [LossSums() for _ in spec.models]
         self._samples = [Sample() for _ in spec.models]
         self._steps = [NO_STEPS for _ in spec.models]
+        self._padding: Finding | None = None
 
     def update(self, block: Block) -> None:
         for model, predictions in enumerate(block.models):
@@ -42,12 +45,15 @@ class Evaluation(Accumulator):
                 self._samples[model].update(predictions)
                 if block.rows.start == 0:
                     self._steps[model] = Steps.of(predictions, block.batch)
+        if block.rows.start == 0:
+            self._padding = scored_padding(block.models[0], block.batch)
 
     def merge(self, other: Self) -> Self:
         merged = copy.copy(self)
         merged.sums = list(map(LossSums.merge, self.sums, other.sums))
         merged._samples = list(map(Sample.merge, self._samples, other._samples))
         merged._steps = list(map(Steps.merge, self._steps, other._steps))
+        merged._padding = self._padding or other._padding
         return merged
 
     def detached(self) -> Self:
@@ -56,7 +62,9 @@ class Evaluation(Accumulator):
         return new
 
     def result(self, spec: Spec, totals: Sequence[Total]) -> list[Summary]:
-        return list(map(_summarize, self.sums, self._samples, self._steps, spec.classes, totals, spec.models))
+        summaries = map(_summarize, self.sums, self._samples, self._steps, spec.classes, totals, spec.models)
+        padding = self._padding
+        return [dataclasses.replace(each, notes=(padding, *each.notes)) if padding else each for each in summaries]
 
 
 def _summarize(

@@ -17,6 +17,7 @@ from logloss.core.records import Finding
 from logloss.core.tolerances import DEFAULT_EPS, RANGE_SLACK
 from logloss.data.blocks import Array
 from logloss.data.predictions import Predictions
+from logloss.data.scales import NEXT_TO_NOTHING
 from logloss.scoring.losses import total
 from logloss.stats import close_calls
 from logloss.stats.figures import Figures
@@ -128,6 +129,12 @@ def _findings_in_sample(summary: Summary, rows: Sample, classes: Classes, to_bea
             "The truth is the predicted class even in the closest calls, more often than any model is right.",
             "Check that it is what happened, and not the model's own label.",
         )
+    if first.scale == "log_proba" and first.width > 1 and len(first) and _sums_to_nothing(first):
+        yield Finding(
+            "row_sums",
+            "The rows' probabilities sum to next to nothing, as they do for logits that are all negative.",
+            Fix("If they are logits, pass {logits=True} in place of {log_proba=True}."),
+        )
     worse = summary.log_loss > summary.baseline > 0 and first.width <= MOST_CLASSES and to_beat > 0
     squashed = first.scale != "scores" and (not len(first) or any(True for _ in _without_last_softmax(first)))
     if not (worse or squashed) or (sample := rows.draw()) is None:
@@ -140,6 +147,10 @@ def _findings_in_sample(summary: Summary, rows: Sample, classes: Classes, to_bea
         _double_softmax(sample) if squashed else None,
     )
     yield from filter(None, found)
+
+
+def _sums_to_nothing(rows: Predictions) -> bool:
+    return bool(np.exp(rows.values[:], dtype=np.float64).sum(axis=1).max() < NEXT_TO_NOTHING)
 
 
 def truth_is_prediction(rows: Sample) -> bool:

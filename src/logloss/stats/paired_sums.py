@@ -11,15 +11,17 @@ import numpy as np
 
 from logloss import backends
 from logloss.backends.interface import InvalidRow
+from logloss.core.errors import Fix, InputError
 from logloss.data.blocks import Array
 from logloss.data.predictions import Predictions
 from logloss.scoring.accumulator import Block
 from logloss.scoring.losses import score_block
 from logloss.stats.clusters import ClusterSums
 from logloss.stats.intervals import FEW_EVENTS
-from logloss.stats.sums import GroupedSums
+from logloss.stats.sums import MOST_BYTES, GroupedSums
 
 OTHER_CLIPS = (1e-7, math.exp(-100))  # These are the tightest and the loosest in common use: Keras's and PyTorch's.
+_CELL_BYTES = 32  # A cluster's totals take at least this much.
 
 Pair = tuple[int, int]
 Key = TypeVar("Key")
@@ -59,6 +61,13 @@ class PairedSums:
     def update(self, block: Block, eventful: frozenset[Pair]) -> frozenset[Pair]:
         """Takes and returns the pairs whose rows so far expect so many events that no further swings could matter."""
         groups, first = block.groupings.groups, block.models[0]
+        cells = (block.groupings.clusters or groups).grid.size
+        if _CELL_BYTES * cells * len(self.moments) > MOST_BYTES:
+            raise InputError(
+                f"The sums of {len(self.moments):,} pairs of models in {cells:,} groups or clusters "
+                f"would take more than {MOST_BYTES / 1e9:g} GB.",
+                Fix("Name a {reference=}, which leaves one pair for each model, or use coarser keys."),
+            )
         self.soft = self.soft or (not first.has_labels and first.part(block.rows).has_soft_truth())
         for pair in self.moments:
             ours, theirs = (block.scores[model].losses for model in pair)

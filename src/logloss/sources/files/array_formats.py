@@ -220,7 +220,11 @@ def _mapped(
 ) -> Iterator[NDArray[Any]]:
     """Each block has a map of its own, so that its pages leave memory with it."""
     for start in range(0, shape[0], rows):
-        yield np.asarray(np.memmap(path, dtype, "r", offset, shape, order)[start : start + rows])
+        if order == "F":  # A block's rows then lie all over the file.
+            yield np.asarray(np.memmap(path, dtype, "r", offset, shape, order)[start : start + rows])
+        else:
+            skipped = start * math.prod(shape[1:]) * np.dtype(dtype).itemsize
+            yield np.asarray(np.memmap(path, dtype, "r", offset + skipped, (min(rows, shape[0] - start), *shape[1:])))
 
 
 def _npz_arrays(file: File, database: Database) -> dict[str, Stored]:
