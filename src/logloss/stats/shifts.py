@@ -35,7 +35,7 @@ class Steps(NamedTuple):
         if predictions.form != "labelled" or width < 3 or len(batch.shape) > 2:
             return NO_STEPS
         is_plain = isinstance(values, np.ndarray)
-        truth = predictions.truth[: min(count, 2**16)]
+        truth = predictions.truth[: min(count, 2**12 if predictions.ignore is None else 2**16)]  # Padding has no pairs.
         is_label = (truth >= 0) & (truth < width) & (truth != predictions.ignore)
         rows = np.flatnonzero(is_label[:-1] & is_label[1:])
         rows = rows[(rows + 1) % batch.shape[-1] > 0]
