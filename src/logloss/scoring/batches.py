@@ -29,6 +29,10 @@ from logloss.scoring.total import Total
 _TASK_CELLS, _MOST_TASKS = 2**19, 64
 _WIDE_ROWS, _WIDE_CELLS = 2**14, 2**22
 
+# glibc hands freed memory back to the system, so each block would fault in its temporary arrays anew. Once it has seen
+# an allocation this large freed, it keeps that much. The pages are never touched.
+np.empty(2**24, np.uint8)
+
 
 class _Refused(Exception):
     """A model's row that a back end would not score."""
