@@ -187,7 +187,8 @@ def _ahead(
     """Each block with its result, in order. A sample needs only the first, so the threads start after that."""
     for block in blocks if threads == 1 else islice(blocks, 1):
         yield block, work(block)
-    with ThreadPoolExecutor(threads, "logloss-parser") as pool:
+    pool = ThreadPoolExecutor(threads, "logloss-parser")
+    try:
         pending: deque[tuple[TextBlock, Future[Columns | None]]] = deque()
         for block in blocks:
             pending.append((block, pool.submit(work, block)))
@@ -195,3 +196,6 @@ def _ahead(
                 done, future = pending.popleft()
                 yield done, future.result()
         yield from ((done, future.result()) for done, future in pending)
+    finally:
+        # The garbage collector may close this generator inside `threading`'s own lock, where a join would deadlock.
+        pool.shutdown(wait=False, cancel_futures=True)
