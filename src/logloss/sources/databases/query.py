@@ -97,7 +97,9 @@ class Query(Part):
         finally:
             if step and not step.done():
                 self._database.interrupt()
-            wait([pool.submit(batches.close)], _PATIENCE)
+                wait([pool.submit(batches.close)], _PATIENCE)
+            else:  # The garbage collector may have come here from inside another `submit`, whose lock is held.
+                batches.close()
             pool.shutdown(wait=False)
 
     def _only_table(self) -> str:
